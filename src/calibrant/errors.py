@@ -1,0 +1,25 @@
+"""The one exception for a user's mistake. The command line prints its message and exits with status 2."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class CalibrantError(ValueError):
+    """Input that cannot be used. The message gives the offending value and the remedy."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put a file's name in front of any message raised by code that sees only the file's content."""
+    try:
+        yield
+    except CalibrantError as error:
+        if str(error).startswith(f"{place}:"):
+            raise
+        raise CalibrantError(f"{place}: {error}") from error
+
+
+def listed(values: Iterable[object], most: int = 12) -> str:
+    """Quote values for a message, without letting a long list drown it."""
+    quoted = [repr(value) for value in values]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
