@@ -1,0 +1,45 @@
+"""The table formats, told by a file's extension, and the opening of the ones that are text."""
+
+import gzip
+import io
+from pathlib import Path
+from typing import IO, Literal, cast
+
+import charset_normalizer
+
+from calibrant.errors import CalibrantError
+
+_TEXT = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+WRITTEN = (
+    _TEXT | {f"{end}.gz": kind for end, kind in _TEXT.items()} | {".parquet": "parquet", ".xlsx": "excel"}
+)
+# Excel gives the extension .txt to its tab-separated exports.
+READ = WRITTEN | {".txt": "tsv", ".json": "jsonl"} | dict.fromkeys((".xlsm", ".xls", ".ods"), "excel")
+
+ENCODING_REMEDY = 'Save it as UTF-8 ("CSV UTF-8" in Excel).'
+
+
+def format_of(path: Path, formats: dict[str, str]) -> str:
+    for extension, kind in formats.items():
+        if path.name.lower().endswith(extension):
+            return kind
+    raise CalibrantError(f"{path}: the extension does not name a table format. Use {', '.join(formats)}.")
+
+
+def open_bytes(path: Path, mode: Literal["rb", "wb"]) -> IO[bytes]:
+    if path.suffix.lower() == ".gz":
+        return cast(IO[bytes], gzip.open(path, mode, compresslevel=4))
+    return path.open(mode)
+
+
+def open_text(path: Path) -> IO[str]:
+    """Open a file in UTF-8, UTF-16 or Windows-1252. Line ends are left as they are."""
+    with open_bytes(path, "rb") as file:
+        head = bytearray(file.read(1 << 20))
+        while head[-1:] >= b"\x80" and (more := file.read(2)):  # do not stop inside a character
+            head += more
+    match = charset_normalizer.from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise CalibrantError(f"is not text in UTF-8, UTF-16 or Windows-1252. {ENCODING_REMEDY}")
+    encoding = match.encoding.replace("utf_8", "utf_8_sig")
+    return io.TextIOWrapper(open_bytes(path, "rb"), encoding, newline="")

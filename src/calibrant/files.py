@@ -1,0 +1,60 @@
+"""Write a file or a folder whole or not at all, and never over an input."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from calibrant.errors import CalibrantError
+
+
+@contextmanager
+def replacing(path: str | Path) -> Iterator[Path]:
+    """Give a temporary path to create as a file or a folder, and move it to `path` if the block succeeds.
+
+    The temporary path has the same name as `path`, for writers that go by the extension.
+    """
+    target = Path(path).resolve()
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".calibrant-", dir=target.parent) as scratch:
+            temporary = Path(scratch, target.name)
+            yield temporary
+            if temporary.is_dir() and target.is_dir():
+                _swap_folder(temporary, target)
+            else:
+                temporary.replace(target)
+    except OSError as error:
+        raise CalibrantError(
+            f"{path}: cannot be written ({error.strerror or error}). Free some space, or choose another path."
+        ) from error
+
+
+def _swap_folder(new: Path, target: Path) -> None:
+    # A folder cannot be renamed over another. The earlier one waits outside the scratch folder, so that it
+    # outlives the clean-up even if it cannot be put back.
+    earlier = new.parent.with_name(f"{new.parent.name}-earlier")
+    try:
+        target.rename(earlier)
+        new.rename(target)
+    finally:
+        if not target.exists():
+            earlier.rename(target)
+    shutil.rmtree(earlier, ignore_errors=True)
+
+
+def refuse_overwrite(output: str | Path, *inputs: str | Path | None) -> None:
+    """Refuse an output path that is one of the inputs or cannot be written, before any work is done."""
+    # Unlike Path.exists, os.path.exists does not raise on a folder that may not be entered.
+    exists = os.path.exists
+    for source in inputs:
+        if source is not None and exists(source) and exists(output) and Path(output).samefile(source):
+            raise CalibrantError(f"{output}: would overwrite the input {source}. Choose another output path.")
+    target = Path(os.path.realpath(output))
+    folder = next(filter(exists, target.parents), target)
+    if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
+        raise CalibrantError(
+            f"{output}: cannot be written, as {folder} is not a writable folder. Choose another output path."
+        )
