@@ -1,0 +1,81 @@
+"""The affine fit under priors, which make it safe with few labels and fade as labels grow."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibrant.calibration.base import Calibrator
+from calibrant.calibration.inputs import UNLABELLED, Floats, Ints, Mask
+from calibrant.calibration.shrinkage import label_offsets, log_frequencies
+from calibrant.calibration.softmax import centre_rows, loss_and_gradients, minimise, spread
+
+# The priors are normal, and are stated for scores of unit spread, so the units of the logits do not matter.
+TYPICAL_SCALE = 1.4  # times sqrt(log labels): the best of many labels must stand out further
+LOG_SCALE_SD = 0.8
+LOG_WEIGHT_SD = 0.7
+BETA_SD = 0.3
+ENOUGH_ROWS = 8  # with fewer labelled rows than this, unlabelled ones make up the number for centring
+
+
+@dataclass(eq=False)
+class BayesianCalibrator(Calibrator):
+    """The default calibrator: the most probable weights and beta, given any number of labels.
+
+    With no labelled row it averages the prompts and centres them, which assumes balanced classes.
+    `bias=False` is for columns that have no identity, such as options scored by their own text.
+    """
+
+    method = "bayesian"
+
+    bias: bool = True
+
+    def _solve(self, scores: Floats, labels: Ints, valid: Mask) -> tuple[Floats, Floats]:
+        prompts, rows, columns = scores.shape
+        labelled = labels != UNLABELLED
+        targets = (labels[:, None] == np.arange(columns)).astype(float)
+        row_weights = _centring_weights(labelled)
+        scores = centre_rows(scores, valid)
+        offsets = np.zeros((prompts, columns))
+        if self.bias and rows:
+            offsets = label_offsets(scores, targets, valid, row_weights)
+            scores -= offsets[:, None]
+
+        weights, beta = np.full(prompts, 1 / prompts), np.zeros(columns)
+        if labelled.any():
+            unit = spread(centre_rows(scores.mean(axis=0), valid), valid * row_weights[:, None])
+            scores = scores.compress(labelled, axis=1)
+            scores /= unit
+            weights, beta = self._posterior_mode(scores, targets[labelled], valid[labelled])
+            weights /= unit
+        return weights, beta - weights @ offsets
+
+    def _posterior_mode(self, scores: Floats, targets: Floats, valid: Mask) -> tuple[Floats, Floats]:
+        prompts, rows, columns = scores.shape
+        expected_weight = TYPICAL_SCALE * np.sqrt(np.log(valid.sum(axis=1).mean())) / prompts
+        expected_beta = log_frequencies(targets, valid) if self.bias else np.zeros(columns)
+        beta_sd = BETA_SD if self.bias else 0.0
+        # The log weights move together by the scale, and apart by amounts that sum to 0.
+        together = np.full((prompts, prompts), 1 / prompts)
+        mixing = LOG_SCALE_SD * np.sqrt(prompts) * together + LOG_WEIGHT_SD * (np.eye(prompts) - together)
+
+        def parameters(point: Floats) -> tuple[Floats, Floats]:
+            """Weights and beta at a point whose prior is the standard normal."""
+            weights = expected_weight * np.exp(mixing @ point[:prompts])
+            return weights, expected_beta + beta_sd * point[prompts:]
+
+        def objective(point: Floats) -> tuple[float, Floats]:
+            weights, beta = parameters(point)
+            loss, by_weight, by_beta = loss_and_gradients(scores, valid, targets, weights, beta)
+            gradient = np.concatenate([mixing @ (weights * by_weight), beta_sd * by_beta])
+            return (loss + point @ point / 2) / rows, (gradient + point) / rows
+
+        bounds = [(-20.0, 20.0)] * prompts + [(-np.inf, np.inf)] * columns  # exp must not overflow
+        return parameters(minimise(objective, np.zeros(prompts + columns), bounds, tolerance=1e-6))
+
+
+def _centring_weights(labelled: Mask) -> Floats:
+    """Unlabelled rows may be skewed without a sign of it, so they count only while labels are lacking."""
+    count = int(labelled.sum())
+    if count in (0, len(labelled)):
+        return np.ones(len(labelled))
+    return np.where(labelled, 1.0, np.clip((ENOUGH_ROWS - count) / (len(labelled) - count), 0, 1))
