@@ -58,7 +58,7 @@ class Calibrator(ABC):
         if prompts != len(self.weights_) or (biased and columns != len(self.beta_)):
             raise CalibrantError(
                 f"logits has {prompts} prompt(s) and {columns} labels, but the calibrator was fitted on "
-                f"{len(self.weights_)} and {len(self.beta_)}. Score the same prompts and labels, or fit again."
+                f"{len(self.weights_)} and {len(self.beta_)}. Score the same prompts and labels, or refit."
             )
         scores = _raise_censored(_normalise(scores, mask), self.floor_)
         return combine(scores, mask, self.weights_, self.beta_ if biased else 0.0)

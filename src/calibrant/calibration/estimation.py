@@ -87,19 +87,20 @@ def _wilson_interval(share: float, rows: float) -> tuple[float, float]:
 
 
 def _loss_interval(log_probabilities: Floats, labels: Ints, rows: float) -> tuple[float, float]:
-    """A normal interval for the log of the mean loss, allowing for a mistake that the sample lacks.
+    """A normal interval for the mean loss, allowing for a mistake that the sample lacks.
 
-    Rare confident mistakes make up much of the loss, and a small sample often holds none. So the upper end
-    counts one more row, on which the runner-up is true.
+    Rare confident mistakes make up much of the loss, and a small sample often holds none. So the standard
+    error and the upper end count one more row, on which the runner-up is true.
     """
     losses = -true_cells(log_probabilities, labels)
     runner_up = -np.partition(log_probabilities, -2, axis=1)[:, -2]
-    mistake = runner_up.mean(where=np.isfinite(runner_up))
+    possible = runner_up[np.isfinite(runner_up)]  # a row with one option has no runner-up
+    mistake = possible.mean() if possible.size else 0.0
     shares = np.append(np.full(len(losses), rows / len(losses)), 1.0)
     padded = np.append(losses, mistake)
     mean = np.average(padded, weights=shares)
-    factor = np.exp(Z * np.sqrt(np.average((padded - mean) ** 2, weights=shares) / rows) / mean)
-    return float(losses.mean() / factor), float(max(mean, losses.mean()) * factor)
+    half = Z * np.sqrt(np.average((padded - mean) ** 2, weights=shares) / rows)
+    return float(max(losses.mean() - half, 0)), float(max(mean, losses.mean()) + half)
 
 
 def _baseline_loss(labels: Ints, valid: Mask) -> float:

@@ -22,7 +22,7 @@ def label_offsets(scores: Floats, targets: Floats, valid: Mask, row_weights: Flo
     """
     cell_weights = valid * row_weights[:, None]
     counts = cell_weights.sum(axis=0)
-    rows, freedom = row_weights.sum(), valid.shape[1] - 1
+    rows, freedom = row_weights.sum(), np.count_nonzero(counts) - 1
     truth = centre_rows(targets, valid)
 
     def column_means(table: Floats) -> Floats:
@@ -45,7 +45,7 @@ def label_offsets(scores: Floats, targets: Floats, valid: Mask, row_weights: Flo
 
 def log_frequencies(targets: Floats, valid: Mask) -> Floats:
     """The log of how much more often each label is true than chance would have it. It is never -inf."""
-    rows, columns = valid.shape
+    rows, columns = len(valid), valid.any(axis=0).sum()
     seen = targets.sum(axis=0)
     chance = (valid / valid.sum(axis=1, keepdims=True)).sum(axis=0)
     excess = (seen - chance) / np.maximum(chance, 1e-12)

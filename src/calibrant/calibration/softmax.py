@@ -25,7 +25,7 @@ def combine(scores: Floats, valid: Mask, weights: Floats, beta: Floats | float) 
 def loss_and_gradients(
     scores: Floats, valid: Mask, targets: Floats, weights: Floats, beta: Floats
 ) -> tuple[float, Floats, Floats]:
-    """The summed cross-entropy, and its gradients in weights and beta. A row of targets sums to its weight."""
+    """The summed cross-entropy and its gradients in weights and beta. Targets sum to their row's weight."""
     log_probabilities = combine(scores, valid, weights, beta)
     residuals = np.exp(log_probabilities) * targets.sum(axis=1, keepdims=True) - targets
     wanted = targets > 0

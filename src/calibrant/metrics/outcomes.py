@@ -105,7 +105,7 @@ def _check_distributions(table: Floats, given: Floats) -> None:
     if wrong.size:
         raise CalibrantError(
             f"Row {wrong[0]}, {np.array2string(given[wrong[0]], threshold=8)}, is not a distribution. "
-            "Pass probabilities that sum to 1, or their logarithms with log=True; logits need a softmax first."
+            "Pass probabilities that sum to 1, or their logarithms with log=True; logits need a softmax."
         )
 
 

@@ -70,7 +70,7 @@ def _notes(outcomes: Outcomes) -> list[str]:
     elif math.isinf(nce):
         impossible = np.isinf(outcomes.losses).sum()
         notes.append(
-            f"NCE and the calibration loss are infinite: {impossible} row(s) give the true label probability 0."
+            f"NCE and the calibration loss are infinite: {impossible} row(s) rule out the true label."
         )
     elif len(outcomes.labels) < FEWEST_ROWS:
         notes.append(f"The calibration loss is cross-validated, which needs {FEWEST_ROWS} labelled rows.")
