@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 
 class CalibrantError(ValueError):
@@ -17,6 +20,12 @@ def located(place: object) -> Iterator[None]:
         if str(error).startswith(f"{place}:"):
             raise
         raise CalibrantError(f"{place}: {error}") from error
+
+
+def each_located(place: object, items: Iterable[Item]) -> Iterator[Item]:
+    """Like `located`, for the errors of a lazy producer but not those of its consumer."""
+    with located(place):
+        yield from items
 
 
 def listed(values: Iterable[object], most: int = 12) -> str:

@@ -1,0 +1,65 @@
+"""The score cache: one SQLite file of digests and numbers, shared by every process of the user. It holds no text."""
+
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from calibrant.progress import log
+
+MAX_BYTES = 1 << 30
+
+
+class Cache:
+    """A cache that cannot be used, as on a full disk, is reported once and the work goes on without it."""
+
+    def __init__(self, max_bytes: int = MAX_BYTES) -> None:
+        self.path = Path(os.environ.get("CALIBRANT_CACHE") or user_cache_path("calibrant")) / "scores.sqlite"
+        self.max_bytes = max_bytes
+        self._reported = False
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        found: dict[bytes, bytes] = {}
+        with self._tolerating_faults(), closing(self._connect()) as database:
+            for key in keys:
+                found.update(database.execute("SELECT key, value FROM scores WHERE key = ?", (key,)))
+        return found
+
+    def put(self, entries: Mapping[bytes, bytes]) -> None:
+        with self._tolerating_faults(), closing(self._connect()) as database, database:
+            database.executemany("INSERT OR REPLACE INTO scores VALUES (?, ?)", entries.items())
+            used = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+            while database.execute(used).fetchone()[0] > self.max_bytes:
+                oldest_tenth = "SELECT min(rowid) + (max(rowid) - min(rowid)) / 10 FROM scores"
+                if not database.execute(f"DELETE FROM scores WHERE rowid <= ({oldest_tenth})").rowcount:
+                    break
+
+    def size(self) -> int:
+        return self.path.stat().st_size if self.path.exists() else 0
+
+    def clear(self) -> None:
+        for path in self.path.parent.glob(f"{self.path.name}*"):
+            path.unlink(missing_ok=True)
+
+    def _connect(self) -> sqlite3.Connection:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        database = sqlite3.connect(self.path, timeout=60, isolation_level="IMMEDIATE")
+        database.execute("CREATE TABLE IF NOT EXISTS scores (key BLOB UNIQUE, value BLOB)")
+        return database
+
+    @contextmanager
+    def _tolerating_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            if not self._reported:
+                log.warning(
+                    "The score cache %s cannot be used (%s), so this run goes on without it. "
+                    "`calibrant cache --clear` resets it.",
+                    self.path,
+                    error,
+                )
+            self._reported = True

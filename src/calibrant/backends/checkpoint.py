@@ -1,0 +1,129 @@
+"""Finding a Hugging Face model by name or folder, and reading its parts. No code from it is ever run."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import transformers
+from huggingface_hub import hf_hub_download
+from safetensors import SafetensorError
+
+from calibrant.errors import CalibrantError, listed
+
+Kind = Literal["causal", "masked", "encoder-decoder"]
+
+_CLASSES = {
+    "causal": "AutoModelForCausalLM",
+    "masked": "AutoModelForMaskedLM",
+    "encoder-decoder": "AutoModelForSeq2SeqLM",
+}
+_CONTEXT_IF_UNSTATED = 2048
+_MODEL_FILES = {".json", ".safetensors", ".bin", ".model", ".txt", ".jinja"}
+
+
+class Checkpoint:
+    """A model at one revision: a commit on the hub, or the digest of a folder's files."""
+
+    def __init__(self, name: str | Path, revision: str | None = None) -> None:
+        folder = Path(name).expanduser()
+        self.is_local = folder.is_dir()
+        self.name = str(folder.resolve() if self.is_local else name)
+        self._options: dict[str, Any] = {"trust_remote_code": False}
+        with self._loading():
+            if not self.is_local:
+                # The file lands in a folder that is named after the commit.
+                commit = Path(hf_hub_download(self.name, "config.json", revision=revision)).parent.name
+                self._options["revision"] = commit
+            self.config = transformers.AutoConfig.from_pretrained(self.name, **self._options)
+        if revision and self.is_local and revision != self.revision:
+            raise CalibrantError(
+                f"The files of the model {self.name!r} have changed since the classifier was fitted. "
+                "Restore them, or fit again."
+            )
+
+    @cached_property
+    def revision(self) -> str:
+        if not self.is_local:
+            return str(self._options["revision"])
+        digest = hashlib.sha256()
+        for path in sorted(Path(self.name).iterdir()):
+            if path.suffix in _MODEL_FILES and path.is_file():
+                with path.open("rb") as file:
+                    digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()
+
+    @cached_property
+    def kind(self) -> Kind:
+        if self.config.is_encoder_decoder:
+            return "encoder-decoder"
+        masked = type(self.config) in transformers.MODEL_FOR_MASKED_LM_MAPPING
+        return "masked" if masked and not getattr(self.config, "is_decoder", False) else "causal"
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        with self._loading():
+            tokenizer = transformers.AutoTokenizer.from_pretrained(self.name, **self._options)
+        if (
+            not hasattr(tokenizer, "backend_tokenizer")
+            or len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1
+        ):
+            raise CalibrantError(
+                f"The model {self.name!r} has no tokenizer.json. Add it, or choose another model."
+            )
+        return tokenizer
+
+    @property
+    def first_position(self) -> int:
+        """RoBERTa and its kin count positions from just after their padding token."""
+        offset = "roberta" in self.config.model_type or self.config.model_type in (
+            "camembert",
+            "mpnet",
+            "longformer",
+        )
+        return self.config.pad_token_id + 1 if offset else 0
+
+    @property
+    def context(self) -> int:
+        """The most tokens that one prompt may have."""
+        positions = getattr(self.config.get_text_config(), "max_position_embeddings", None)
+        if positions and positions > 0:
+            return int(positions) - self.first_position
+        stated = self.tokenizer.model_max_length
+        return int(stated) if stated < 10**7 else _CONTEXT_IF_UNSTATED
+
+    def load(self, auto_class: str | None = None, **options: Any) -> Any:
+        """The language model with its trained head, or the model of another `auto_class` on the same weights."""
+        with self._loading():
+            model, report = getattr(transformers, auto_class or _CLASSES[self.kind]).from_pretrained(
+                self.name, output_loading_info=True, **self._options, **options
+            )
+        if report["missing_keys"] and not auto_class:
+            raise CalibrantError(
+                f"The model {self.name!r} lacks the weights {listed(sorted(report['missing_keys']), 3)}, so it cannot "
+                "score words. Choose a language model, not an embedding model or a classifier."
+            )
+        return model
+
+    @contextmanager
+    def _loading(self) -> Iterator[None]:
+        """Keep transformers' reports about unused weights off the screen, and turn its errors into ours."""
+        logging = transformers.utils.logging
+        verbosity, bars = logging.get_verbosity(), logging.set_tqdm_hook(_without_bar)
+        logging.set_verbosity_error()
+        try:
+            yield
+        except (OSError, ValueError, SafetensorError) as error:
+            raise CalibrantError(
+                f"The model {self.name!r} cannot be loaded ({str(error).strip().splitlines()[0]}). "
+                "Give a model's name on huggingface.co or a folder that holds one. A first use needs the network."
+            ) from error
+        finally:
+            logging.set_verbosity(verbosity)
+            logging.set_tqdm_hook(bars)
+
+
+def _without_bar(factory: Any, arguments: Any, options: dict[str, Any]) -> Any:
+    return factory(*arguments, **options | {"disable": True})

@@ -1,0 +1,127 @@
+"""What the plain and the fast path share: merging queries into passes, and reading log-probabilities in float32."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import torch
+
+from calibrant.backends.hardware import is_out_of_memory
+from calibrant.backends.queries import Query
+from calibrant.errors import CalibrantError
+
+
+class Pass(NamedTuple):
+    """One input to the model, with the reads of every query that has this input."""
+
+    tokens: np.ndarray
+    source: np.ndarray
+    positions: np.ndarray
+    targets: np.ndarray
+    owners: np.ndarray  # the query that each read belongs to
+
+
+Batch = Sequence[Pass]
+# What is read at a position: its target's log-probability, every token's, or the last hidden state.
+Output = Literal["target", "vocabulary", "state"]
+Reads = tuple[np.ndarray, np.ndarray]  # owners, and reads x values
+
+_wanted: ContextVar[torch.Tensor | None] = ContextVar("positions that the head is applied to", default=None)
+
+
+def merge(queries: Sequence[Query]) -> list[Pass]:
+    groups: dict[tuple[bytes, bytes], list[int]] = {}
+    for index, query in enumerate(queries):
+        groups.setdefault((query.source.tobytes(), query.tokens.tobytes()), []).append(index)
+    return [
+        Pass(
+            queries[members[0]].tokens,
+            queries[members[0]].source,
+            np.concatenate([queries[index].positions for index in members]),
+            np.concatenate([queries[index].targets for index in members]),
+            np.repeat(members, [len(queries[index].targets) for index in members]),
+        )
+        for members in groups.values()
+    ]
+
+
+def narrow_head(head: torch.nn.Module) -> None:
+    """Make a model's last projection see only the wanted positions, in float32. The rest of its head is its own."""
+
+    def select(_: torch.nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
+        wanted = _wanted.get()
+        return (inputs[0] if wanted is None else inputs[0].flatten(0, -2)[wanted][None]).float()
+
+    head.register_forward_pre_hook(select)
+
+
+def logits_at(model: Any, wanted: torch.Tensor, **inputs: Any) -> torch.Tensor:
+    """The whole vocabulary's logits at the `wanted` places of the flattened batch."""
+    token = _wanted.set(wanted)
+    try:
+        logits = model(**inputs).logits.flatten(0, -2)
+    finally:
+        _wanted.reset(token)
+    # A few models use their head's weights without calling it, and so give every position.
+    return logits if len(logits) == len(wanted) else logits[wanted].float()
+
+
+class Engine(ABC):
+    def __init__(self, model: Any, device: torch.device, budget: int) -> None:
+        self.model = model
+        self.device = device
+        self.budget = budget  # tokens in one batch
+        model.config.use_cache = False
+        narrow_head(model.get_output_embeddings())
+
+    @abstractmethod
+    def run(self, passes: list[Pass], output: Output) -> Iterator[Reads]:
+        """Read all the passes, yielding results as they come."""
+
+    @abstractmethod
+    def forward(self, batch: Batch, output: Output, memory: Any) -> np.ndarray:
+        """The values of each read of the batch. `memory` is what a worker carries from one batch to the next."""
+
+    def attempt(self, batch: Batch, output: Output, memory: Any = None) -> Reads:
+        """Read a batch, in halves where it does not fit in memory."""
+        try:
+            with torch.inference_mode():
+                return np.concatenate([one.owners for one in batch]), self.forward(batch, output, memory)
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            if len(batch) == 1:
+                raise CalibrantError(
+                    f"One prompt of {len(batch[0].tokens) + len(batch[0].source)} tokens does not fit in the memory of "
+                    f"{self.device}. Lower --max-length, or use a smaller model or --device cpu."
+                ) from error
+        self.budget = max(self.budget // 2, 64)
+        halves = [
+            self.attempt(half, output, memory)
+            for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :])
+        ]
+        return np.concatenate([owners for owners, _ in halves]), np.concatenate(
+            [values for _, values in halves]
+        )
+
+    def tensor(self, values: Any) -> torch.Tensor:
+        return torch.as_tensor(np.asarray(values), dtype=torch.long, device=self.device)
+
+    def inputs(self, tokens: Any, source: Any) -> dict[str, torch.Tensor]:
+        if self.model.config.is_encoder_decoder:
+            return {"input_ids": self.tensor(source), "decoder_input_ids": self.tensor(tokens)}
+        return {"input_ids": self.tensor(tokens)}
+
+    def read(self, batch: Batch, output: Output, places: np.ndarray, **inputs: Any) -> np.ndarray:
+        """Run the model. `places` says where in the flattened input each read of the batch is."""
+        if output == "state":
+            states = self.model.base_model(**inputs).last_hidden_state
+            return states.flatten(0, 1)[self.tensor(places)].float().cpu().numpy()
+        wanted, rows = np.unique(places, return_inverse=True)
+        log_probabilities = logits_at(self.model, self.tensor(wanted), **inputs).log_softmax(-1)
+        if output == "vocabulary":
+            return log_probabilities[self.tensor(rows)].cpu().numpy()
+        targets = self.tensor(np.concatenate([one.targets for one in batch]))
+        return log_probabilities[self.tensor(rows), targets, None].cpu().numpy()

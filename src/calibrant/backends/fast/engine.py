@@ -1,0 +1,87 @@
+"""The fast path's engine: sort the inputs, cut them into packed batches, and deal those to the workers."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+import torch
+
+from calibrant.backends.checkpoint import Checkpoint
+from calibrant.backends.engine import Batch, Engine, Output, Pass, Reads
+from calibrant.backends.fast import attention
+from calibrant.backends.fast.layers import accelerate
+from calibrant.backends.fast.runs import Runs
+from calibrant.backends.fast.trie import Path, Trie
+from calibrant.backends.fast.workers import deal, most_workers
+from calibrant.backends.tokens import shared_length
+
+_LEAST_TOKENS_PER_WORKER = 96
+
+
+class FastEngine(Engine):
+    def __init__(self, checkpoint: Checkpoint, dtype: torch.dtype, device: torch.device) -> None:
+        # Stored weights are mapped, not copied, and each is converted once, as it is laid out.
+        stored = torch.float32 if dtype == torch.float32 else "auto"
+        model = checkpoint.load(dtype=stored, attn_implementation=attention.NAME)
+        accelerate(model, dtype, device)
+        super().__init__(model, device, budget=512 if device.type == "cpu" else 8192)
+        self.kind = checkpoint.kind
+        self.first_position = checkpoint.first_position
+
+    def run(self, passes: list[Pass], output: Output) -> Iterator[Reads]:
+        costs, may_start = self._sort(passes)
+        # Every worker computes the common prefix for itself, so a small job is better left to one.
+        prefix = shared_length(passes[0].tokens, passes[-1].tokens) if self.kind == "causal" else 0
+        costs[0] -= prefix
+        workers = most_workers(self.device)
+        if may_start.sum() < workers or costs.sum() < workers * (2 * prefix + _LEAST_TOKENS_PER_WORKER):
+            workers = 1
+        count = workers * int(np.ceil(max(costs.sum(), 1) / (workers * self.budget)))
+        paths = [Path() for _ in range(workers)]
+        batches = [passes[start:stop] for start, stop in _even_parts(costs, may_start, count)]
+        return deal(lambda batch, worker: self.attempt(batch, output, paths[worker]), batches, workers)
+
+    def _sort(self, passes: list[Pass]) -> tuple[np.ndarray, np.ndarray]:
+        """Bring together what is computed together. Gives each pass's new tokens, and whether a batch may start there."""
+        if self.kind == "causal":
+            passes.sort(key=lambda one: one.tokens.tobytes())
+            shared = np.array([0, *(shared_length(a.tokens, b.tokens) for a, b in pairwise(passes))])
+            costs = np.array([len(one.tokens) for one in passes]) - shared
+            return costs, shared <= np.array([one.positions.min() for one in passes])
+        passes.sort(key=lambda one: (len(one.source), one.source.tobytes(), len(one.tokens)))
+        fresh = np.array(
+            [
+                True,
+                *(not len(b.source) or not np.array_equal(a.source, b.source) for a, b in pairwise(passes)),
+            ]
+        )
+        return np.array(
+            [len(one.tokens) + new * len(one.source) for one, new in zip(passes, fresh, strict=True)]
+        ), fresh
+
+    def forward(self, batch: Batch, output: Output, memory: Path) -> np.ndarray:
+        layers = self.model.config.num_hidden_layers
+        layout = (
+            Trie(batch, memory, layers, self.device)
+            if self.kind == "causal"
+            else Runs(batch, layers, self.device)
+        )
+        inputs = self.inputs(layout.tokens[None], layout.source[None] if isinstance(layout, Runs) else None)
+        if self.kind != "encoder-decoder":
+            inputs["position_ids"] = self.tensor(layout.positions[None] + self.first_position)
+        token = attention.current.set(layout)
+        try:
+            values = self.read(batch, output, layout.places, **inputs)
+        finally:
+            attention.current.reset(token)
+        if isinstance(layout, Trie):
+            memory.tokens, memory.states = layout.path.tokens, layout.path.states
+        return values
+
+
+def _even_parts(costs: np.ndarray, may_start: np.ndarray, count: int) -> list[tuple[int, int]]:
+    """Up to `count` ranges of about equal cost, which keep the answers of one prompt together."""
+    starts = np.flatnonzero(may_start)
+    spent = (np.cumsum(costs) - costs)[starts]
+    nearest = np.interp(np.linspace(0, costs.sum(), count, endpoint=False), spent, np.arange(len(starts)))
+    return list(pairwise([*np.unique([0, *starts[nearest.round().astype(int)]]).tolist(), len(costs)]))

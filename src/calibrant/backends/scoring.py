@@ -1,0 +1,78 @@
+"""Scoring a task's rows under all of its templates."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from calibrant.backends import Backend, PromptError
+from calibrant.data.scores import Scores
+from calibrant.data.task import Task
+from calibrant.errors import CalibrantError
+from calibrant.progress import log, progress
+from calibrant.prompts.filling import Filler
+from calibrant.prompts.rows import Row
+from calibrant.prompts.template import parse
+
+_ANSWERS_AT_ONCE = 8192  # bounds the memory that tokenized prompts take
+
+
+class Scorer:
+    """A completed task on one model. Making one checks the task, before any model time is spent."""
+
+    def __init__(self, backend: Backend, task: Task, shots: Sequence[Row] = ()) -> None:
+        self.backend = backend
+        self.task = task
+        self.fillers = [Filler(task, parse(text), shots) for text in task.templates]
+        for filler in self.fillers:
+            self._check(filler.template.text)
+
+    def _check(self, text: str) -> None:
+        template = parse(text)
+        if template.looks_ahead and (self.task.chat or not self.backend.sees_ahead):
+            raise CalibrantError(
+                f"In the template {text!r}, a field follows {{answer}}, where the model {self.backend.name!r} "
+                "cannot see it. Move {answer} behind the last field, or use a masked model."
+            )
+        options = ("option",) * len(self.task.labels) if self.task.options else ()
+        if template.lists_options or not options:
+            sample = Row(dict.fromkeys(template.fields, "text"), options)
+            self.backend.check_words(Filler(self.task, template).prompt(sample), self.task.chat)
+
+    @contextmanager
+    def reporting(self, rows: int) -> Iterator[Callable[[float], None]]:
+        """Show the progress of scoring so many rows, and say afterwards how many prompts were too long."""
+        before, prompts = self.backend.shortened, rows * len(self.fillers)
+        with progress(f"Scoring {rows:,} rows", prompts) as advance:
+            yield advance
+        if cut := self.backend.shortened - before:
+            log.warning(
+                "%d of %d prompts were too long for the model, and lost shots or the end of their longest field.",
+                cut,
+                prompts,
+            )
+
+    def score(
+        self, rows: Sequence[Row], advance: Callable[[float], None] | None = None, first_row: int = 1
+    ) -> Scores:
+        if advance is None:
+            with self.reporting(len(rows)) as advance:
+                return self.score(rows, advance, first_row)
+        width = max([len(self.task.labels), *(len(row.options) for row in rows)])
+        logits = np.full((len(self.fillers), len(rows), width), -np.inf, np.float32)
+        valid = np.zeros((len(rows), width), bool)
+        step = max(_ANSWERS_AT_ONCE // (width * len(self.fillers)), 1)
+        for start in range(0, len(rows), step):
+            cells = [
+                (f, r) for r in range(start, min(start + step, len(rows))) for f in range(len(self.fillers))
+            ]
+            prompts = [self.fillers[f].prompt(rows[r]) for f, r in cells]
+            try:
+                results = self.backend.score(prompts, self.task.chat, advance)
+            except PromptError as error:
+                raise CalibrantError(f"row {first_row + cells[error.index][1]}: {error}") from error
+            for (f, r), scores in zip(cells, results, strict=True):
+                labels = [label for label, words in enumerate(self.fillers[f].words(rows[r])) for _ in words]
+                np.logaddexp.at(logits[f, r], labels, scores)  # a label's words add their probabilities
+                valid[r, labels] = True
+        return Scores(logits, valid, np.array([row.label for row in rows], int))

@@ -1,0 +1,242 @@
+"""`PromptClassifier`, the scikit-learn face of the main workflow."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from calibrant import defaults
+from calibrant.backends import Runtime, open_backend
+from calibrant.backends.scoring import Scorer
+from calibrant.calibration import Estimate, from_dict
+from calibrant.classifier import record
+from calibrant.classifier.fitting import assumptions, calibrate
+from calibrant.classifier.predictions import with_predictions
+from calibrant.data.columns import as_table
+from calibrant.data.labels import encode_labels
+from calibrant.data.task import Task, TaskLike, as_task
+from calibrant.errors import CalibrantError, located
+from calibrant.metrics import summarize
+from calibrant.progress import log
+from calibrant.prompts.choices import widened
+from calibrant.prompts.examples import label_values, read_examples, read_labelled
+from calibrant.prompts.rows import Row, read_rows
+from calibrant.prompts.shots import draw_shots, hide_shots
+
+_RUNTIME = ("dtype", "device", "cache")
+
+
+class PromptClassifier(ClassifierMixin, BaseEstimator):
+    """A language model, a few prompts and a calibrator.
+
+    Args:
+        model: a causal, masked or encoder-decoder model, by its name on huggingface.co or its folder.
+        task: a `Task`, its content as a mapping, or the path of a task file. Whatever it leaves open is found
+            in the rows.
+        labels: the labels' names, or a mapping from them to their words. Needed only where no row has the label.
+        shots: how many labelled rows are shown in every prompt. They are not used for calibration.
+        max_length: the most tokens in a prompt, if fewer than the model allows.
+        seed: decides every random choice.
+        dtype, device, cache: how the model is run. They are not saved.
+    """
+
+    def __init__(
+        self,
+        model: str | Path = defaults.MODEL,
+        task: TaskLike = None,
+        *,
+        labels: Any = None,
+        shots: int = 0,
+        max_length: int | None = None,
+        seed: int = 0,
+        dtype: str = "auto",
+        device: str = "auto",
+        cache: bool = True,
+    ) -> None:
+        self.model = model
+        self.task = task
+        self.labels = labels
+        self.shots = shots
+        self.max_length = max_length
+        self.seed = seed
+        self.dtype = dtype
+        self.device = device
+        self.cache = cache
+
+    def fit(self, X: Any, y: Any = None, unlabeled: Any = None) -> Self:
+        """Fit on texts, tuples of texts or a table. Without `y`, the labels are a column of `X`.
+
+        An empty label (None, NaN or "") marks an unlabelled row.
+        """
+        for name in ("record_", "_scorer"):
+            self.__dict__.pop(name, None)
+        table, given = as_table(X), as_task(self.task)
+        if self.labels is not None:
+            given = as_task(given.model_dump() | {"labels": self.labels})
+        backend = open_backend(str(self.model), self._runtime, max_length=self.max_length)
+        # scikit-learn's scorers take the columns of predict_proba to be in sorted order.
+        examples = read_examples(given, table, backend.sees_ahead, y, label_required=not given.labels, sort_classes=True)
+        if unlabeled is not None:
+            with located("the unlabelled rows"):
+                examples = examples.with_unlabelled(as_table(unlabeled))
+        task, classes, rows = examples.task, examples.classes, examples.rows
+
+        shots = draw_shots(rows, self.shots, self.seed)
+        scorer = Scorer(backend, task, shots)
+        calibrator, expected = calibrate(scorer, hide_shots(rows, shots), self.seed)
+        settings = {name: value for name, value in self.get_params().items() if name not in _RUNTIME}
+        self.record_ = record.Record(
+            model=backend.name,
+            revision=backend.revision,
+            max_length=self.max_length,
+            task=task,
+            classes=classes,
+            shots=shots,
+            calibrator=calibrator.to_dict(),
+            estimate=expected,
+            notes=assumptions(rows, classes, expected),
+            settings=settings | {"model": backend.name, "task": given.model_dump(), "labels": None},
+            fitted_on=sorted({row.fingerprint for row in rows if row.label >= 0}),
+        )
+        self._scorer = scorer
+        for note in self.record_.notes:
+            log.warning("%s", note)
+        return self
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return _array(self.record_.classes)
+
+    @property
+    def task_(self) -> Task:
+        """The task with its columns, label words and templates filled in."""
+        return self.record_.task
+
+    @property
+    def estimate_(self) -> Estimate | None:
+        """The accuracy and NCE to expect on new rows, or None where too few rows had a label."""
+        return self.record_.estimate
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self._log_probabilities(read_rows(self.task_, as_table(X)))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Rows x `classes_`. Rows with more options than any row of the fit add columns at the end."""
+        return np.exp(self.predict_log_proba(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        probabilities = self.predict_proba(X)
+        return _array(widened(self.record_.classes, probabilities.shape[1]))[probabilities.argmax(axis=1)]
+
+    def predict_tables(
+        self, tables: Callable[[], Iterable[pl.DataFrame]], text: Sequence[str] = ()
+    ) -> Iterator[pl.DataFrame]:
+        """Each table with `prediction`, `confidence` and `p_<label>` added, holding only one table at a time.
+
+        `tables` is called twice, so that every row is checked before the model runs. `text` names other text columns.
+        """
+        check_is_fitted(self)
+        task = self.task_.with_columns(list(text), None)
+        count, width = 0, 0
+        for table in tables():
+            width = max([width, *(len(row.options) for row in read_rows(task, table, count + 1))])
+            count += table.height
+        classes, done = widened(self.record_.classes, width), 0
+        with self._scorer.reporting(count) as advance:
+            for table in tables():
+                probabilities = np.exp(self._log_probabilities(read_rows(task, table), advance, done + 1))
+                yield with_predictions(table, probabilities, classes, report=not done)
+                done += table.height
+
+    def evaluate(
+        self, X: Any, y: Any = None, text: Sequence[str] = (), label: str | None = None
+    ) -> dict[str, Any]:
+        """Accuracy, NCE, ECE and more, with intervals, on the labelled rows that the fit has not seen."""
+        check_is_fitted(self)
+        rows = read_labelled(self.task_.with_columns(list(text), label), as_table(X), self.record_.classes, y)
+        labelled, seen = [row for row in rows if row.label >= 0], set(self.record_.fitted_on)
+        fresh = [row for row in labelled if row.fingerprint not in seen]
+        if not fresh:
+            cause = (
+                "the classifier was fitted on every labelled row here" if labelled else "no row has a label"
+            )
+            raise CalibrantError(f"there is nothing to evaluate, since {cause}. Give other labelled rows.")
+        log_probabilities = self._log_probabilities(fresh)
+        summary = summarize(
+            [row.label for row in fresh], log_probabilities, np.isfinite(log_probabilities), self.seed
+        )
+        if len(fresh) < len(labelled):
+            summary["notes"].append(
+                f"Left out: {len(labelled) - len(fresh)} row(s) that the classifier was fitted on."
+            )
+        if len(labelled) < len(rows):
+            summary["notes"].append(f"Left out: {len(rows) - len(labelled)} row(s) without a label.")
+        return summary
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, where spellings of one label count as equal and rows without a label are left out."""
+        table = as_table(X)
+        predicted = self.predict(table)
+        values = label_values(self.task_, table, y)
+        classes = [*self.record_.classes, *predicted, *values]  # a label unknown to the fit is simply missed
+        truth = encode_labels(values, classes)
+        weights = (truth >= 0) * (1 if sample_weight is None else np.asarray(sample_weight))
+        return float(np.average(encode_labels(predicted, classes) == truth, weights=weights))
+
+    def save(self, path: str | Path) -> None:
+        """Write the classifier into a folder. Other files in that folder are left alone."""
+        check_is_fitted(self)
+        record.write(self.record_, Path(path))
+
+    def _log_probabilities(self, rows: Sequence[Row], *progress: Any) -> np.ndarray:
+        if not rows:
+            return np.zeros((0, len(self.record_.classes)))
+        scores = self._scorer.score(rows, *progress)
+        calibrator = from_dict(self.record_.calibrator)
+        # An option's position that the fit never saw has no bias.
+        calibrator.beta_ = np.pad(calibrator.beta_, (0, scores.valid.shape[1] - len(calibrator.beta_)))
+        return calibrator.predict_log_proba(scores.logits, scores.valid)
+
+    @property
+    def _runtime(self) -> Runtime:
+        return Runtime(self.dtype, self.device, self.cache)
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        fit = self.record_
+        return Scorer(
+            open_backend(fit.model, self._runtime, fit.revision, fit.max_length), fit.task, fit.shots
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_scorer"}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.one_d_array = True
+        return tags
+
+
+def load(
+    path: str | Path, *, dtype: str = "auto", device: str = "auto", cache: bool = True
+) -> PromptClassifier:
+    """Open a saved classifier. Its model is loaded on first use, at the revision that it was fitted with."""
+    saved = record.read(Path(path))
+    classifier = PromptClassifier(dtype=dtype, device=device, cache=cache)
+    with located(path):
+        if unknown := saved.settings.keys() - classifier.get_params().keys():
+            raise CalibrantError(
+                f"its {record.FILE} has the unknown setting {min(unknown)!r}. Upgrade Calibrant."
+            )
+    classifier.set_params(**saved.settings).record_ = saved
+    return classifier
+
+
+def _array(classes: Sequence[Any]) -> np.ndarray:
+    return np.array(classes, dtype=None if len(set(map(type, classes))) == 1 else object)

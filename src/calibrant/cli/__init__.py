@@ -1,0 +1,45 @@
+"""The `calibrant` command. Each command imports its work when it runs, so that help is instant."""
+
+import logging
+import sys
+
+import typer
+
+from calibrant.cli import classify, maintain, research
+from calibrant.errors import CalibrantError
+
+app = typer.Typer(
+    help="Turn a language model and a handful of labelled rows into a classifier whose probabilities can be trusted.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    classify.demo,
+    classify.fit,
+    classify.predict,
+    classify.evaluate,
+    research.score,
+    maintain.cache,
+):
+    app.command()(command)
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        typer.echo(record.getMessage(), err=True)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    log, handler = logging.getLogger("calibrant"), _ToStandardError()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        app(arguments, prog_name="calibrant")
+    except CalibrantError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)
+    finally:
+        log.removeHandler(handler)

@@ -1,0 +1,48 @@
+"""Results as text for the terminal. Users' text is quoted, so that it cannot move the cursor or set colours."""
+
+from typing import TYPE_CHECKING, Any
+
+from calibrant.errors import listed
+
+if TYPE_CHECKING:
+    from calibrant.classifier.record import Record
+
+_MEASURES = {
+    "accuracy": ("Accuracy", "{:.1%}", ""),
+    "macro_f1": ("Macro-F1", "{:.1%}", ""),
+    "nce": ("NCE", "{:.3f}", "0 is perfect, and 1 is no better than the label frequencies"),
+    "brier": ("Brier score", "{:.3f}", "on the same scale"),
+    "ece": ("ECE", "{:.1%}", "the mean gap between confidence and accuracy"),
+    "calibration_loss": ("Calibration loss", "{:.3f}", "the NCE that calibrating on these rows would remove"),
+}
+
+
+def _measure(key: str, value: float | None, interval: Any) -> str:
+    name, number, meaning = _MEASURES[key]
+    if value is None:
+        return f"  {name:<17}undefined"
+    bounds = "({} to {})".format(*map(number.format, interval))
+    return f"  {name:<17}{number.format(value):>6}  {bounds:<19}{meaning}".rstrip()
+
+
+def fitted(record: "Record") -> str:
+    task, expected = record.task, record.estimate
+    columns = f" from {listed(task.text)}" if task.text else ""
+    lines = [
+        f"Labels {listed(record.classes)}{columns}, by {len(task.templates)} prompt(s) on {record.model}.",
+    ]
+    if expected is None:
+        return "\n".join([*lines, "Too few rows have a label to estimate the accuracy and NCE on new rows."])
+    return "\n".join(
+        [
+            *lines,
+            f"Expect on new rows (out of sample on {expected.rows:,} labelled rows, with 90% intervals):",
+            _measure("accuracy", expected.accuracy, expected.accuracy_interval),
+            _measure("nce", expected.nce, expected.nce_interval),
+        ]
+    )
+
+
+def evaluated(summary: dict[str, Any]) -> str:
+    measures = [_measure(key, summary[key], summary["intervals"].get(key)) for key in _MEASURES]
+    return "\n".join([f"On {summary['rows']:,} rows, with 90% intervals:", *measures, *summary["notes"]])
