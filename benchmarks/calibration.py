@@ -1,7 +1,7 @@
 """Measure the calibrators on stored scores: python benchmarks/calibration.py DATA_FOLDER
 
 DATA_FOLDER holds calibration_oracle.json and logits/*.npz (`logits`, `labels`), the score files of
-github.com/luferrer/expected_cost. It takes about a minute on one core.
+github.com/luferrer/expected_cost. It takes about 30 seconds on one core.
 """
 
 import argparse
