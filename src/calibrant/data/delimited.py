@@ -29,7 +29,9 @@ def read_delimited(path: Path, rows: int) -> Iterator[pl.DataFrame]:
         head, _ = _head(file, dialect)
         start = find_header(head)
         names = name_columns(head[start:])
-        if len(names) > 1 and all(cell.startswith(" ") for cell in head[start][1:]):
+        if len(head[start]) == 1:
+            _refuse_split_rows(file, start)
+        elif all(cell.startswith(" ") for cell in head[start][1:]):
             dialect = dialect | {"skipinitialspace": True}
         file.seek(0)
         records = _records(file, dialect, start, names)
@@ -63,6 +65,17 @@ def _fit(head: list[list[str]], parses: bool) -> tuple[float, ...]:
     return count_usual(header), splits, parses, even
 
 
+def _refuse_split_rows(file: IO[str], start: int) -> None:
+    """Below a single name, rows that all split alike may be one column of text or a table with a title."""
+    for dialect in _DIALECTS[:3]:
+        widths = [len(row) for row in _head(file, dialect)[0][start + 1 :] if row]
+        if len(widths) > 2 and min(widths) == max(widths) > 1:
+            raise CalibrantError(
+                f"row {start + 1} has one name, but every row below it splits at {dialect['delimiter']!r}. "
+                "If it is a title, delete it; if it is the header, put each text in double quotes."
+            )
+
+
 def _records(
     file: IO[str], dialect: dict[str, Any], start: int, names: dict[int, str]
 ) -> Iterator[list[str]]:
@@ -73,8 +86,9 @@ def _records(
     line = 1
     try:
         for index, record in enumerate(reader):
+            blank = "".join(record).strip() in ("", "```")  # the fence of a table pasted from Markdown
             # In a table of one column, "" is a row with an empty text.
-            if index > start and ("".join(record).strip() or (width == 1 and record == [""])):
+            if index > start and (not blank or (width == 1 and record == [""])):
                 if len(record) != width or unnamed:
                     record += [""] * (width - len(record))
                     if count_filled(record[width:] + [record[i] for i in unnamed]):

@@ -3,15 +3,17 @@
 import io
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import fastexcel
 import polars as pl
 import polars.selectors as cs
 import xlsxwriter
+from xlsxwriter.exceptions import FileCreateError
 
 from calibrant.data.header import HEAD_ROWS, find_header, name_columns
 from calibrant.data.names import count_usual
-from calibrant.errors import CalibrantError, listed
+from calibrant.errors import CalibrantError, listed, located
 
 MAX_ROWS = 1_048_575  # below the header
 MAX_COLUMNS = 16_384
@@ -27,10 +29,14 @@ def read_excel(path: Path, rows: int) -> Iterator[pl.DataFrame]:
     body = cells.slice(start + 1)
     longest = body.select(pl.all().str.strip_chars().max())  # shows which columns hold anything
     names = name_columns(head[start : start + 1] + _as_rows(longest))
-    typed = book.load_sheet(sheet, header_row=None, skip_rows=0, schema_sample_rows=None)
-    above = typed.height - body.height
-    typed = book.load_sheet(sheet, header_row=None, skip_rows=above, schema_sample_rows=None)
-    values = typed.to_polars()
+    values = book.load_sheet(
+        sheet,
+        header_row=None,
+        skip_rows=start + 1 if body.height else 0,
+        schema_sample_rows=None,
+        # fastexcel warns of a column whose type it cannot tell.
+        dtypes={c.name: "string" for c in body if not c.str.contains(r"(?i)\d|true|false").any()},
+    ).to_polars()
     table = pl.DataFrame({name: _own_type(body[:, i], values[:, i]) for i, name in names.items()})
     table = table.filter(body.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series())
     yield from table.iter_slices(rows) if table.height else [table]
@@ -71,10 +77,19 @@ def _own_type(text: pl.Series, values: pl.Series) -> pl.Series:
         return values.cast(pl.Int64)
     if values.dtype == pl.Datetime and (values == values.dt.truncate("1d")).all():
         return values.dt.date()
+    if values.dtype == pl.Datetime and (values.dt.year() < 1900).all():  # Excel's day zero: a time of day
+        return values.dt.time()
     return values
 
 
 def write_excel(path: Path, batches: Iterable[pl.DataFrame]) -> None:
+    try:
+        path.write_bytes(_workbook(path, batches))
+    except FileCreateError as error:  # how XlsxWriter reports a full disk
+        raise OSError(str(error)) from error
+
+
+def _workbook(path: Path, batches: Iterable[pl.DataFrame]) -> bytes:
     options = {
         "constant_memory": True,
         "tmpdir": path.parent,
@@ -82,16 +97,17 @@ def write_excel(path: Path, batches: Iterable[pl.DataFrame]) -> None:
         "default_date_format": "yyyy-mm-dd hh:mm:ss",
         "use_zip64": True,
     }
-    packed = io.BytesIO()  # XlsxWriter cannot close its archive on a full disk
+    packed = io.BytesIO()
     with xlsxwriter.Workbook(packed, options) as book:
         sheet = book.add_worksheet()
-        sheet.add_write_handler(str, type(sheet).write_string)  # never a formula or a link
+        sheet.add_write_handler(str, _write_text)
         sheet.freeze_panes(1, 0)
         day = book.add_format({"num_format": "yyyy-mm-dd"})
         clock = book.add_format({"num_format": "hh:mm:ss"})
         row = 0
         for batch in batches:
-            _check_limits(batch, row)
+            with located(path.name):
+                _check_limits(batch, row)
             if row == 0:
                 sheet.write_row(0, 0, batch.columns, book.add_format({"bold": True}))
                 sheet.set_column(0, batch.width - 1, 20)
@@ -101,7 +117,14 @@ def write_excel(path: Path, batches: Iterable[pl.DataFrame]) -> None:
                 for position, value in enumerate(record):
                     exact = not isinstance(value, int) or abs(value) < _EXACT
                     sheet.write(row, position, value if exact else str(value), formats[position])
-    path.write_bytes(packed.getbuffer())
+    return packed.getvalue()
+
+
+def _write_text(sheet: Any, row: int, position: int, text: str, style: Any = None) -> int:
+    """Write a string as text, never as a formula or a link."""
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own markup
+        return sheet.write_rich_string(row, position, text[0], text[1], text[2:])
+    return sheet.write_string(row, position, text, style)
 
 
 def _as_excel_holds(batch: pl.DataFrame) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from calibrant.errors import CalibrantError, listed
 
 
 def as_table(X: Any) -> pl.DataFrame:
-    """Strings give the column `text`, tuples give `text_1`, `text_2`, ..., and named columns keep their names."""
+    """Strings give the column `text` and tuples `text_1`, `text_2`, ... Named columns keep their names."""
     if isinstance(X, pl.DataFrame | pl.LazyFrame):
         return X.lazy().collect()
     if isinstance(X, str | bytes):
@@ -20,9 +20,7 @@ def as_table(X: Any) -> pl.DataFrame:
         raise CalibrantError(f"X is of type {type(X).__name__}. Pass a list of texts or a data frame.")
     if isinstance(X, Mapping):
         return _from_columns(list(X.items()))
-    if hasattr(X, "columns") and hasattr(
-        X, "items"
-    ):  # pandas, which needs pyarrow for Polars' own conversion
+    if hasattr(X, "columns") and hasattr(X, "items"):  # pandas: pl.from_pandas would need pyarrow
         if list(X.columns) == list(range(len(X.columns))):
             return _numbered([cells for _, cells in X.items()])
         return _from_columns(list(X.items()))

@@ -26,7 +26,9 @@ def label_key(value: object) -> str | None:
     """What all spellings of one label share, or None for an empty label."""
     if is_missing(value):
         return None
-    key = " ".join(unicodedata.normalize("NFC", str(value)).casefold().split())
+    key = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+    if key.endswith(".") and key[-2:-1].isalpha():
+        key = key[:-1]
     whole = _WHOLE_NUMBER.fullmatch(key)
     return whole[1] if whole else key or None
 

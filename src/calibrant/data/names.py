@@ -36,6 +36,11 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFC", name).casefold())
 
 
+def is_text_name(name: str) -> bool:
+    """Whether a name is usual for text, with or without a number after it."""
+    return plain_name(name).rstrip("0123456789") in TEXT_NAMES
+
+
 def count_usual(cells: list[str]) -> int:
     """How many of a row's cells are usual column names."""
     return len(_USUAL.intersection(map(plain_name, cells)))

@@ -4,21 +4,26 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import arro3.io
 import polars as pl
 from polars.io.plugins import register_io_source
 
-_WINDOW = 10_000  # rows decoded at a time
-
 
 def read_parquet(path: Path, rows: int) -> Iterator[pl.DataFrame]:
-    # Slices, since Polars' own batches are read ahead without a bound.
+    # Polars holds a whole row group in memory, which may be the whole file. arro3 reads a page at a time.
     scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-    height = scan.select(pl.len()).collect().item()
-    window = rows * max(1, _WINDOW // rows)
-    if not height:
-        yield scan.collect()
-    for start in range(0, height, window):
-        yield from scan.slice(start, min(window, height - start)).collect().iter_slices(rows)
+    empty = scan.head(0).collect()
+    yield empty
+    if "Int128" in str(empty.dtypes):  # a type that only Polars knows
+        yield from scan.collect().iter_slices(rows)
+        return
+    try:
+        for batch in arro3.io.read_parquet(path, batch_size=rows):
+            yield pl.DataFrame(batch).cast(empty.schema)
+    except (GeneratorExit, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # on a damaged file arro3 raises a bare Exception, or a Rust panic
+        raise OSError(str(error)) from error
 
 
 def write_parquet(path: Path, batches: Iterable[pl.DataFrame]) -> None:
@@ -31,4 +36,7 @@ def write_parquet(path: Path, batches: Iterable[pl.DataFrame]) -> None:
         source = register_io_source(
             lambda *_: (pl.read_ipc(part.read_bytes()) for part in parts), schema=batch.schema
         )
-        source.sink_parquet(path, row_group_size=2000)
+        try:
+            source.sink_parquet(path, row_group_size=2000)
+        except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
+            raise OSError(str(error)) from error

@@ -40,13 +40,17 @@ def iter_table(path: str | Path, rows: int) -> Iterator[pl.DataFrame]:
             if not path.is_file():
                 problem = "is not a regular file" if path.exists() else "does not exist"
                 raise CalibrantError(f"{problem}. Give the path of a table.")
-            for number, batch in enumerate(_READERS[format_of(path, READ)](path, rows)):
-                if batch.height or number == 0:
+            any_rows = False
+            for batch in _READERS[format_of(path, READ)](path, rows):
+                if batch.height:
+                    any_rows = True
                     yield batch
+            if not any_rows:
+                yield batch
         except UnicodeError as error:
             raise CalibrantError(f"holds characters that cannot be decoded. {ENCODING_REMEDY}") from error
         except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError, fastexcel.FastExcelError) as error:
             cause = str(error).partition("\n")[0]
             raise CalibrantError(
-                f"cannot be read ({cause}). Check that it is whole, and in the format that its extension names."
+                f"cannot be read ({cause}). Check that it is whole, and that its extension names its format."
             ) from error

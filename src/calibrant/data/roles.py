@@ -8,7 +8,7 @@ import polars as pl
 
 from calibrant.data.cells import column, has_column, lists
 from calibrant.data.labels import label_key
-from calibrant.data.names import LABEL_NAMES, OPTION_NAMES, TEXT_NAMES, TEXT_PAIRS, plain_name
+from calibrant.data.names import LABEL_NAMES, OPTION_NAMES, TEXT_PAIRS, is_text_name, plain_name
 from calibrant.errors import CalibrantError, listed
 
 _SAMPLE = 2000  # filled cells by which a column is judged
@@ -20,6 +20,7 @@ _NOT_TEXT = re.compile(
     r"|(?=.*\d)(?:[\W\d]|(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|am|pm|utc)[a-z]*+)+",
     re.IGNORECASE,
 )
+_DATE_OR_FRACTION = re.compile(r"^-?\d+[.,]\d+$|\d[-/.]\d+[-/.]\d|\d:\d\d|\d.*\b(19|20)\d\d\b")
 
 
 def find_options(table: pl.DataFrame) -> str | list[str] | None:
@@ -52,9 +53,9 @@ def find_label(table: pl.DataFrame, text: Sequence[str] = ()) -> str | None:
             named = [name for name in named if not _is_prose(_sample(table[name]))]
         if found := [name for name in named if _sample(table[name])] or named:
             return _only(found, "label", "--label")
-    free = [name for name in free if plain_name(name) not in TEXT_NAMES and not _ID_NAME.search(name)]
-    if not text and len(_free_columns(table, ())) == 1:
+    if len(free) == 1 and not text:  # the only column is the text
         return None
+    free = [name for name in free if not (is_text_name(name) or _ID_NAME.search(name))]
     found = [name for name in free if _is_categorical(table[name])]
     found = [name for name in found if "label" in plain_name(name)] or found
     found = found or [name for name in free if not _sample(table[name])]
@@ -82,7 +83,7 @@ def find_texts(table: pl.DataFrame, label: str | None) -> list[str]:
     if "text" in by_name:
         return [by_name["text"]]
     worded = [name for name in filled if not _ID_NAME.search(name) and _is_worded(_sample(table[name]))]
-    named = [name for name in filled if plain_name(name) in TEXT_NAMES]
+    named = [name for name in filled if is_text_name(name)]
     prose = [name for name in worded if _is_prose(_sample(table[name]))]
     varied = [name for name in worded if not _is_categorical(table[name])]
     found = [name for name in named if name in prose] or prose or named or varied or worded
@@ -128,7 +129,7 @@ def _is_worded(sample: list[str]) -> bool:
 
 
 def _is_prose(sample: list[str]) -> bool:
-    """Whether the cells are mostly different and run to several words. Bytes count, for scripts without spaces."""
+    """Whether the cells mostly differ and run to several words, or bytes in a script without spaces."""
     long = sum(len(cell.split()) > 3 or len(cell.encode()) > 30 for cell in sample)
     return long > len(sample) / 3 and len(set(sample)) > len(sample) / 2 and _is_worded(sample)
 
@@ -139,7 +140,7 @@ def _is_categorical(cells: pl.Series) -> bool:
     counts = Counter(map(label_key, sample))
     if cells.dtype.is_temporal() or len(counts) < 2 or _is_prose(sample):
         return False
-    if any(re.match(r"-?\d+[-/.,:]\d+($|[-/.:])", key or "") for key in counts):
+    if any(_DATE_OR_FRACTION.search(key or "") for key in counts):
         return False
     repeated = sum(count for count in counts.values() if count > 1)
     return repeated >= len(sample) / 2 and len(counts) <= 200 and max(map(len, sample)) <= 80

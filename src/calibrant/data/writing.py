@@ -1,8 +1,9 @@
 """Write batches of rows to one file, whole or not at all."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -22,23 +23,39 @@ def write_table(path: str | Path, batches: Iterable[pl.DataFrame]) -> int:
     if path.is_dir():
         raise CalibrantError(f"{path}: is a folder. Give the name of a file.")
     rows = 0
+    upstream: OSError | None = None
 
     def counted() -> Iterator[pl.DataFrame]:
-        nonlocal rows
-        for batch in batches:
-            rows += batch.height
-            yield batch
+        nonlocal rows, upstream
+        try:
+            source = iter(batches)
+            for batch in chain([next(source, pl.DataFrame())], source):
+                rows += batch.height
+                yield batch if kind == "parquet" else _printable(batch, nested=kind == "jsonl")
+        except OSError as error:
+            upstream = error
+            raise
 
-    with replacing(path) as temporary:
-        _WRITERS[kind](temporary, counted())
+    try:
+        with replacing(path) as temporary:
+            _WRITERS[kind](temporary, counted())
+    except CalibrantError:
+        if upstream is not None:  # it comes from making the batches, and is no fault of the output
+            raise upstream from upstream.__cause__
+        raise
     return rows
 
 
-def _flat(batch: pl.DataFrame) -> pl.DataFrame:
-    """Nested cells as JSON text, for the formats that have none."""
+def _printable(batch: pl.DataFrame, nested: bool) -> pl.DataFrame:
+    """Turn what a format cannot hold into text: bytes, durations and, unless it has them, nested cells."""
     return batch.with_columns(
-        pl.Series(cells.name, [_json(cell) for cell in cells.to_list()], pl.String)
-        for cells in batch.select(cs.nested())
+        cs.binary().bin.encode("base64"),
+        cs.duration().dt.to_string("iso"),
+        *(
+            pl.Series(cells.name, [_json(cell) for cell in cells.to_list()], pl.String)
+            for cells in batch
+            if cells.dtype.is_nested() and not nested
+        ),
     )
 
 
@@ -50,7 +67,7 @@ def _write_delimited(path: Path, batches: Iterable[pl.DataFrame], separator: str
     with open_bytes(path, "wb") as file:
         for number, batch in enumerate(batches):
             # Without a byte-order mark, Excel does not take the file for UTF-8.
-            text = _flat(batch).write_csv(separator=separator, include_header=number == 0)
+            text = batch.write_csv(separator=separator, include_header=number == 0)
             file.write(text.encode("utf-8-sig" if number == 0 else "utf-8"))
 
 
@@ -60,10 +77,10 @@ def _write_jsonlines(path: Path, batches: Iterable[pl.DataFrame]) -> None:
             file.write(batch.write_ndjson().encode())
 
 
-_WRITERS = {
+_WRITERS: dict[str, Callable[[Path, Iterable[pl.DataFrame]], None]] = {
     "csv": partial(_write_delimited, separator=","),
     "tsv": partial(_write_delimited, separator="\t"),
     "jsonl": _write_jsonlines,
     "parquet": write_parquet,
-    "excel": lambda path, batches: write_excel(path, map(_flat, batches)),
+    "excel": write_excel,
 }
