@@ -11,15 +11,19 @@ class CalibrantError(ValueError):
     """Input that cannot be used. The message gives the offending value and the remedy."""
 
 
+class LocatedError(CalibrantError):
+    """A mistake whose message already says what it is about, such as a file or the model."""
+
+
 @contextmanager
 def located(place: object) -> Iterator[None]:
     """Put a file's name in front of any message raised by code that sees only the file's content."""
     try:
         yield
+    except LocatedError:
+        raise
     except CalibrantError as error:
-        if str(error).startswith(f"{place}:"):
-            raise
-        raise CalibrantError(f"{place}: {error}") from error
+        raise LocatedError(f"{place}: {error}") from error
 
 
 def each_located(place: object, items: Iterable[Item]) -> Iterator[Item]:

@@ -54,9 +54,7 @@ def refuse_overwrite(output: str | Path, *inputs: str | Path | None) -> None:
             raise CalibrantError(f"{output}: would overwrite the input {source}. Choose another output path.")
     target = Path(os.path.realpath(output))
     if exists(target) and not os.access(target, os.W_OK):
-        raise CalibrantError(
-            f"{output}: is read-only. Change its permissions, or choose another output path."
-        )
+        raise CalibrantError(f"{output}: is read-only. Change its permissions, or choose another output path.")
     folder = next(filter(exists, target.parents), target)
     if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
         raise CalibrantError(

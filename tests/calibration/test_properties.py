@@ -13,9 +13,7 @@ from calibrant.calibration import AffineCalibrator, BayesianCalibrator, estimate
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
-calibrators = st.builds(AffineCalibrator, st.booleans(), st.booleans()) | st.builds(
-    BayesianCalibrator, st.booleans()
-)
+calibrators = st.builds(AffineCalibrator, st.booleans(), st.booleans()) | st.builds(BayesianCalibrator, st.booleans())
 seeds = st.integers(0, 2**16)
 
 

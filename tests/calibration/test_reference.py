@@ -25,9 +25,7 @@ def assert_agrees(found, expected, tolerance):
         if name in found:
             kind = "params" if name in ("alpha", "beta") else "metrics"
             assert found[name] == pytest.approx(value, abs=tolerance["vs_scipy"])
-            assert found[name] == pytest.approx(
-                expected["reference"][name], abs=tolerance[f"vs_reference_{kind}"]
-            )
+            assert found[name] == pytest.approx(expected["reference"][name], abs=tolerance[f"vs_reference_{kind}"])
 
 
 def judged(labels, probabilities, priors=None):
@@ -48,9 +46,7 @@ def test_fits(oracle, case, name):
     logits, labels, priors = np.array(case["logits"]), np.array(case["labels"]), case[name].get("priors")
     half = case["n"] // 2
     train, test = (slice(half), slice(half, None)) if name == "affine_heldout" else (slice(None),) * 2
-    fitted = AffineCalibrator(name != "bias_only", name != "temperature", priors).fit(
-        logits[train], labels[train]
-    )
+    fitted = AffineCalibrator(name != "bias_only", name != "temperature", priors).fit(logits[train], labels[train])
     found = judged(labels[test], fitted.predict_proba(logits[test]), priors)
     assert_agrees(found | {"alpha": fitted.alpha_, "beta": fitted.beta_}, case[name], oracle["tolerance"])
 
@@ -92,9 +88,7 @@ def test_published_gpt2_figures(reference_data, name, raw, calibrated):
     assert normalized_cross_entropy(labels, held_out, log=True) == pytest.approx(calibrated, abs=0.005)
 
 
-@pytest.mark.parametrize(
-    ("name", "most"), [("sst2_gpt2", 0.6), ("sst2_gpt2_4shot", 0.5), ("agnews_gpt2", 0.65)]
-)
+@pytest.mark.parametrize(("name", "most"), [("sst2_gpt2", 0.6), ("sst2_gpt2_4shot", 0.5), ("agnews_gpt2", 0.65)])
 def test_the_default_is_safe_with_few_labels_and_loses_nothing_with_many(reference_data, name, most):
     logits, labels = read_scores(reference_data, name)
     default = BayesianCalibrator()

@@ -74,9 +74,7 @@ def test_a_guessed_encoding_is_said_once(saved, caplog):
     assert caplog.text.count("read as Windows-1252") == 1
 
 
-@pytest.mark.parametrize(
-    "text", ["so\u200b very\u200b odd\u200b", "charset=windows-1252 é", "とても良い", "#$% ™"]
-)
+@pytest.mark.parametrize("text", ["so\u200b very\u200b odd\u200b", "charset=windows-1252 é", "とても良い", "#$% ™"])
 def test_utf8_is_never_taken_for_another_encoding(saved, text):
     assert read_table(saved(f"text,label\n{text},a\n"))["text"].to_list() == [text]
 

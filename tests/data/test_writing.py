@@ -35,9 +35,7 @@ def test_a_table_with_no_rows_can_be_written(out):
 
 
 def test_nested_columns_survive(out):
-    table = pl.DataFrame(
-        {"choices": [{"text": ["sí", "no"]}, None], "wait": [timedelta(1)] * 2, "raw": b"\xff"}
-    )
+    table = pl.DataFrame({"choices": [{"text": ["sí", "no"]}, None], "wait": [timedelta(1)] * 2, "raw": b"\xff"})
     write_table(out, [table])
     assert lists(read_table(out), "choices.text") == [["sí", "no"], []]
 
@@ -106,9 +104,7 @@ def test_a_workbook_holds_text_as_text_and_keeps_types(tmp_path):
     table = pl.DataFrame({"=A1": TEXTS}).with_columns(n=3, day=date(2024, 3, 1), id=2**60 + 1)
     write_table(tmp_path / "out.xlsx", [table])
     sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
-    assert [(c.value, c.data_type, c.hyperlink) for c in sheet["A"]] == [
-        (t, "s", None) for t in ["=A1", *TEXTS]
-    ]
+    assert [(c.value, c.data_type, c.hyperlink) for c in sheet["A"]] == [(t, "s", None) for t in ["=A1", *TEXTS]]
     assert [cell.value for cell in sheet[2][1:]] == [3, datetime(2024, 3, 1), str(2**60 + 1)]
 
 

@@ -33,9 +33,7 @@ class Backend(Protocol):
     def check_words(self, prompt: Prompt, chat: bool) -> None:
         """Refuse label words that the model cannot read or cannot tell apart."""
 
-    def score(
-        self, prompts: Sequence[Prompt], chat: bool, advance: Callable[[float], None]
-    ) -> list[np.ndarray]:
+    def score(self, prompts: Sequence[Prompt], chat: bool, advance: Callable[[float], None]) -> list[np.ndarray]:
         """Each prompt's score for each of its answers. `advance` is told how many prompts were finished."""
 
 
@@ -47,9 +45,7 @@ class PromptError(ValueError):
         self.index = index
 
 
-def open_backend(
-    model: str, runtime: Runtime, revision: str | None = None, max_length: int | None = None
-) -> Backend:
+def open_backend(model: str, runtime: Runtime, revision: str | None = None, max_length: int | None = None) -> Backend:
     from calibrant.backends.checkpoint import Checkpoint
     from calibrant.backends.local import LocalBackend
 

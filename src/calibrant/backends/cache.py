@@ -12,6 +12,10 @@ from calibrant.progress import log
 
 MAX_BYTES = 1 << 30
 
+_BYTES_USED = """SELECT (page_count - freelist_count) * page_size
+    FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+_DROP_OLDEST_TENTH = "DELETE FROM scores WHERE rowid <= (SELECT min(rowid) + count(*) / 10 FROM scores)"
+
 
 class Cache:
     """A cache that cannot be used, as on a full disk, is reported once and the work goes on without it."""
@@ -31,10 +35,8 @@ class Cache:
     def put(self, entries: Mapping[bytes, bytes]) -> None:
         with self._tolerating_faults(), closing(self._connect()) as database, database:
             database.executemany("INSERT OR REPLACE INTO scores VALUES (?, ?)", entries.items())
-            used = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-            while database.execute(used).fetchone()[0] > self.max_bytes:
-                oldest_tenth = "SELECT min(rowid) + (max(rowid) - min(rowid)) / 10 FROM scores"
-                if not database.execute(f"DELETE FROM scores WHERE rowid <= ({oldest_tenth})").rowcount:
+            while database.execute(_BYTES_USED).fetchone()[0] > self.max_bytes:
+                if not database.execute(_DROP_OLDEST_TENTH).rowcount:
                     break
 
     def size(self) -> int:

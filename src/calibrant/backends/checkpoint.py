@@ -11,7 +11,7 @@ import transformers
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 
-from calibrant.errors import CalibrantError, listed
+from calibrant.errors import LocatedError, listed
 
 Kind = Literal["causal", "masked", "encoder-decoder"]
 
@@ -39,7 +39,7 @@ class Checkpoint:
                 self._options["revision"] = commit
             self.config = transformers.AutoConfig.from_pretrained(self.name, **self._options)
         if revision and self.is_local and revision != self.revision:
-            raise CalibrantError(
+            raise LocatedError(
                 f"The files of the model {self.name!r} have changed since the classifier was fitted. "
                 "Restore them, or fit again."
             )
@@ -66,13 +66,8 @@ class Checkpoint:
     def tokenizer(self) -> Any:
         with self._loading():
             tokenizer = transformers.AutoTokenizer.from_pretrained(self.name, **self._options)
-        if (
-            not hasattr(tokenizer, "backend_tokenizer")
-            or len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1
-        ):
-            raise CalibrantError(
-                f"The model {self.name!r} has no tokenizer.json. Add it, or choose another model."
-            )
+        if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
+            raise LocatedError(f"The model {self.name!r} has no tokenizer.json. Add it, or choose another model.")
         return tokenizer
 
     @property
@@ -101,7 +96,7 @@ class Checkpoint:
                 self.name, output_loading_info=True, **self._options, **options
             )
         if report["missing_keys"] and not auto_class:
-            raise CalibrantError(
+            raise LocatedError(
                 f"The model {self.name!r} lacks the weights {listed(sorted(report['missing_keys']), 3)}, so it cannot "
                 "score words. Choose a language model, not an embedding model or a classifier."
             )
@@ -116,7 +111,7 @@ class Checkpoint:
         try:
             yield
         except (OSError, ValueError, SafetensorError) as error:
-            raise CalibrantError(
+            raise LocatedError(
                 f"The model {self.name!r} cannot be loaded ({str(error).strip().splitlines()[0]}). "
                 "Give a model's name on huggingface.co or a folder that holds one. A first use needs the network."
             ) from error

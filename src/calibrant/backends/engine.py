@@ -10,7 +10,7 @@ import torch
 
 from calibrant.backends.hardware import is_out_of_memory
 from calibrant.backends.queries import Query
-from calibrant.errors import CalibrantError
+from calibrant.errors import LocatedError
 
 
 class Pass(NamedTuple):
@@ -93,18 +93,13 @@ class Engine(ABC):
             if not is_out_of_memory(error):
                 raise
             if len(batch) == 1:
-                raise CalibrantError(
+                raise LocatedError(
                     f"One prompt of {len(batch[0].tokens) + len(batch[0].source)} tokens does not fit in the memory of "
                     f"{self.device}. Lower --max-length, or use a smaller model or --device cpu."
                 ) from error
         self.budget = max(self.budget // 2, 64)
-        halves = [
-            self.attempt(half, output, memory)
-            for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :])
-        ]
-        return np.concatenate([owners for owners, _ in halves]), np.concatenate(
-            [values for _, values in halves]
-        )
+        halves = [self.attempt(half, output, memory) for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :])]
+        return np.concatenate([owners for owners, _ in halves]), np.concatenate([values for _, values in halves])
 
     def tensor(self, values: Any) -> torch.Tensor:
         return torch.as_tensor(np.asarray(values), dtype=torch.long, device=self.device)

@@ -2,7 +2,7 @@
 
 import torch
 
-from calibrant.errors import CalibrantError
+from calibrant.errors import LocatedError
 
 
 def pick_device(name: str) -> torch.device:
@@ -16,7 +16,7 @@ def pick_device(name: str) -> torch.device:
             *(f"{accelerator.type}:{n}" for n in range(torch.accelerator.device_count())),
         ]
     if name not in present:
-        raise CalibrantError(f"There is no device {name!r} here. Choose from auto, {', '.join(present)}.")
+        raise LocatedError(f"There is no device {name!r} here. Choose from auto, {', '.join(present)}.")
     return torch.device(name)
 
 
@@ -25,7 +25,7 @@ def pick_dtype(name: str, device: torch.device) -> torch.dtype:
     if name == "auto":
         return torch.bfloat16 if has_bfloat16(device) else torch.float32
     if name not in ("float32", "bfloat16"):
-        raise CalibrantError(f"The precision {name!r} is not offered. Choose auto, float32 or bfloat16.")
+        raise LocatedError(f"The precision {name!r} is not offered. Choose auto, float32 or bfloat16.")
     return getattr(torch, name)
 
 

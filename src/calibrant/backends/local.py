@@ -16,7 +16,7 @@ from calibrant.backends.fast import FastEngine, is_served
 from calibrant.backends.hardware import pick_device, pick_dtype
 from calibrant.backends.plain import PlainEngine
 from calibrant.backends.queries import Encoder, Query
-from calibrant.errors import CalibrantError
+from calibrant.errors import CalibrantError, LocatedError
 from calibrant.prompts.prompt import Prompt
 
 SCORING_VERSION = 1  # raise it when the same queries would get other scores
@@ -51,26 +51,22 @@ class LocalBackend:
         seen: dict[bytes, str] = {}
         for word, query in zip(prompt.answers, self.encoder.queries(prompt, chat), strict=True):
             if not word.strip() or not len(query.targets) or unknown in query.targets.tolist():
-                raise CalibrantError(
+                raise LocatedError(
                     f"The label word {word!r} is empty or unknown to the model {self.name!r}. "
                     "Give the label another word under `labels:` in a task file, or choose a model for its language."
                 )
             if query.targets.tobytes() in seen:
-                raise CalibrantError(
+                raise LocatedError(
                     f"The label words {seen[query.targets.tobytes()]!r} and {word!r} are the same to the model "
                     f"{self.name!r}. Give each label words of its own under `labels:` in a task file."
                 )
             seen[query.targets.tobytes()] = word
 
-    def score(
-        self, prompts: Sequence[Prompt], chat: bool, advance: Callable[[float], None]
-    ) -> list[np.ndarray]:
+    def score(self, prompts: Sequence[Prompt], chat: bool, advance: Callable[[float], None]) -> list[np.ndarray]:
         asked = [self._queries(index, prompt, chat) for index, prompt in enumerate(prompts)]
         return self.read(asked, "target", advance)
 
-    def read(
-        self, asked: Sequence[list[Query]], output: Output, advance: Callable[[float], None]
-    ) -> list[np.ndarray]:
+    def read(self, asked: Sequence[list[Query]], output: Output, advance: Callable[[float], None]) -> list[np.ndarray]:
         """For each list of queries, their values end to end."""
         cache = None if output == "vocabulary" else self.cache  # too large to be worth keeping
         keys = [self._key(queries, output) for queries in asked]
@@ -99,9 +95,7 @@ class LocalBackend:
             raise PromptError(index, str(error)) from error
         for answer, query in zip(prompt.answers, queries, strict=True):
             if not len(query.targets):
-                raise PromptError(
-                    index, f"the model sees nothing in the answer {answer!r}. Write it in words."
-                )
+                raise PromptError(index, f"the model sees nothing in the answer {answer!r}. Write it in words.")
         self.shortened += was_cut
         return queries
 
@@ -142,7 +136,7 @@ class LocalBackend:
         totals = None
         for owners, values in self.engine.run(merge(queries), output):
             if np.isnan(values).any():
-                raise CalibrantError(
+                raise LocatedError(
                     f"The model {self.name!r} gave scores that are not numbers. "
                     "Try --dtype float32, and check that its weights are not damaged."
                 )

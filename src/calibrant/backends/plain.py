@@ -24,9 +24,7 @@ class PlainEngine(Engine):
         model = checkpoint.load(dtype=dtype).to(device)
         head = model.get_output_embeddings()
         for name, parameter in list(head.named_parameters()):
-            setattr(
-                head, name, torch.nn.Parameter(parameter.float())
-            )  # a copy, where it is tied to the embeddings
+            setattr(head, name, torch.nn.Parameter(parameter.float()))  # a copy, where it is tied to the embeddings
         super().__init__(model, device, budget=2048 if device.type == "cpu" else 16384)
 
     def run(self, passes: list[Pass], output: Output) -> Iterator[Reads]:

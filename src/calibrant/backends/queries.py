@@ -115,9 +115,7 @@ class Encoder:
         context = text.rstrip()
         source = np.concatenate([self.tokens.lead, self.tokens.ids(context), self.tokens.trail])
         opening = np.array([self.checkpoint.config.decoder_start_token_id, *sentinel], np.int32)
-        wholes = (
-            np.concatenate([opening, self.tokens.ids(text[len(context) :] + answer)]) for answer in answers
-        )
+        wholes = (np.concatenate([opening, self.tokens.ids(text[len(context) :] + answer)]) for answer in answers)
         return [_continuing(whole, len(opening), source) for whole in wholes]
 
     @cached_property

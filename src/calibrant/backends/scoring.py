@@ -8,7 +8,7 @@ import numpy as np
 from calibrant.backends import Backend, PromptError
 from calibrant.data.scores import Scores
 from calibrant.data.task import Task
-from calibrant.errors import CalibrantError
+from calibrant.errors import CalibrantError, LocatedError
 from calibrant.progress import log, progress
 from calibrant.prompts.filling import Filler
 from calibrant.prompts.rows import Row
@@ -30,7 +30,7 @@ class Scorer:
     def _check(self, text: str) -> None:
         template = parse(text)
         if template.looks_ahead and (self.task.chat or not self.backend.sees_ahead):
-            raise CalibrantError(
+            raise LocatedError(
                 f"In the template {text!r}, a field follows {{answer}}, where the model {self.backend.name!r} "
                 "cannot see it. Move {answer} behind the last field, or use a masked model."
             )
@@ -52,9 +52,7 @@ class Scorer:
                 prompts,
             )
 
-    def score(
-        self, rows: Sequence[Row], advance: Callable[[float], None] | None = None, first_row: int = 1
-    ) -> Scores:
+    def score(self, rows: Sequence[Row], advance: Callable[[float], None] | None = None, first_row: int = 1) -> Scores:
         if advance is None:
             with self.reporting(len(rows)) as advance:
                 return self.score(rows, advance, first_row)
@@ -63,9 +61,7 @@ class Scorer:
         valid = np.zeros((len(rows), width), bool)
         step = max(_ANSWERS_AT_ONCE // (width * len(self.fillers)), 1)
         for start in range(0, len(rows), step):
-            cells = [
-                (f, r) for r in range(start, min(start + step, len(rows))) for f in range(len(self.fillers))
-            ]
+            cells = [(f, r) for r in range(start, min(start + step, len(rows))) for f in range(len(self.fillers))]
             prompts = [self.fillers[f].prompt(rows[r]) for f, r in cells]
             try:
                 results = self.backend.score(prompts, self.task.chat, advance)

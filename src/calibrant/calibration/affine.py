@@ -32,9 +32,7 @@ class AffineCalibrator(Calibrator):
     def _solve(self, scores: Floats, labels: Ints, valid: Mask) -> tuple[Floats, Floats]:
         labelled = labels != UNLABELLED
         if not labelled.any():
-            raise CalibrantError(
-                "No row has a label. Label some, or use BayesianCalibrator, which needs none."
-            )
+            raise CalibrantError("No row has a label. Label some, or use BayesianCalibrator, which needs none.")
         labels, valid = labels[labelled], valid[labelled]
         scores = centre_rows(scores.compress(labelled, axis=1), valid)
         prompts, _, columns = scores.shape

@@ -13,9 +13,7 @@ from calibrant.calibration.softmax import centre_rows, loss_and_gradients, minim
 TYPICAL_SCALE = 1.2  # times sqrt(log labels): the best of many labels must stand out further
 LOG_SCALE_SD = 0.65
 BETA_SD = 0.5
-WEIGHT_PSEUDO_ROWS = (
-    150  # the variance of a log weight is rows / (rows + this): few labels stay near the mean
-)
+WEIGHT_PSEUDO_ROWS = 150  # the variance of a log weight is rows / (rows + this): few labels stay near the mean
 ENOUGH_ROWS = 8  # with fewer labelled rows than this, unlabelled ones make up the number for centring
 
 

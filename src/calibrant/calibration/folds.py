@@ -69,6 +69,5 @@ def _check_groups_are_whole(fold_of: Ints, groups: Ints, rows: Ints) -> None:
         first = first_rows.setdefault(groups[row], row)
         if fold_of[row] != fold_of[first]:
             raise CalibrantError(
-                f"Rows {first} and {row} share a group but not a fold. Give them one fold, "
-                "or pass a number of folds."
+                f"Rows {first} and {row} share a group but not a fold. Give them one fold, or pass a number of folds."
             )

@@ -26,8 +26,7 @@ def check_scores(logits: ArrayLike, valid: ArrayLike | None) -> tuple[Floats, Ma
     scores = as_array(logits, "logits", float)
     if scores.ndim not in (2, 3) or scores.shape[-1] < 2 or 0 in scores.shape[:-2]:
         raise CalibrantError(
-            f"logits has shape {scores.shape}. Pass rows x labels or prompts x rows x labels, "
-            "with at least two labels."
+            f"logits has shape {scores.shape}. Pass rows x labels or prompts x rows x labels, with at least two labels."
         )
     scores = scores if scores.ndim == 3 else scores[None]
     mask = check_valid(valid, scores.shape[1:])
@@ -46,9 +45,7 @@ def check_valid(valid: ArrayLike | None, shape: tuple[int, ...]) -> Mask:
         return np.ones(shape, dtype=bool)
     mask = as_array(valid, "valid")
     if mask.shape != shape or not np.isin(mask, (0, 1)).all():
-        raise CalibrantError(
-            f"valid has shape {mask.shape} and type {mask.dtype}. Pass booleans of shape {shape}."
-        )
+        raise CalibrantError(f"valid has shape {mask.shape} and type {mask.dtype}. Pass booleans of shape {shape}.")
     empty = np.flatnonzero(~mask.any(axis=1))
     if empty.size:
         raise CalibrantError(f"Row {empty[0]} has no valid option. Mark one True in valid, or drop the row.")

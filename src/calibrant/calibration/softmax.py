@@ -33,9 +33,7 @@ def loss_and_gradients(
     return float(loss), np.tensordot(scores, residuals, axes=2), residuals.sum(axis=0)
 
 
-def minimise(
-    objective: Objective, start: Floats, bounds: Sequence[tuple[float, float]], tolerance: float
-) -> Floats:
+def minimise(objective: Objective, start: Floats, bounds: Sequence[tuple[float, float]], tolerance: float) -> Floats:
     """Descend until the gradient is below the tolerance, or rounding stops all progress."""
     from scipy.optimize import minimize  # half a second that applying a saved calibrator does not need
 

@@ -19,6 +19,7 @@ from calibrant.classifier.fitting import assumptions, calibrate
 from calibrant.classifier.predictions import with_predictions
 from calibrant.data.columns import as_table
 from calibrant.data.labels import encode_labels
+from calibrant.data.reading import read_table
 from calibrant.data.task import Task, TaskLike, as_task
 from calibrant.errors import CalibrantError, located
 from calibrant.metrics import summarize
@@ -71,7 +72,8 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, unlabeled: Any = None) -> Self:
         """Fit on texts, tuples of texts or a table. Without `y`, the labels are a column of `X`.
 
-        An empty label (None, NaN or "") marks an unlabelled row.
+        An empty label (None, NaN or "") marks an unlabelled row. `unlabeled` is more of them: rows like `X`, or
+        the `Path` of a table.
         """
         for name in ("record_", "_scorer"):
             self.__dict__.pop(name, None)
@@ -80,10 +82,13 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
             given = as_task(given.model_dump() | {"labels": self.labels})
         backend = open_backend(str(self.model), self._runtime, max_length=self.max_length)
         # scikit-learn's scorers take the columns of predict_proba to be in sorted order.
-        examples = read_examples(given, table, backend.sees_ahead, y, label_required=not given.labels, sort_classes=True)
+        examples = read_examples(
+            given, table, backend.sees_ahead, y, label_required=not given.labels, sort_classes=True
+        )
         if unlabeled is not None:
-            with located("the unlabelled rows"):
-                examples = examples.with_unlabelled(as_table(unlabeled))
+            is_file = isinstance(unlabeled, Path)
+            with located(unlabeled if is_file else "unlabeled"):
+                examples = examples.with_unlabelled(read_table(unlabeled) if is_file else as_table(unlabeled))
         task, classes, rows = examples.task, examples.classes, examples.rows
 
         shots = draw_shots(rows, self.shots, self.seed)
@@ -154,27 +159,19 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
                 yield with_predictions(table, probabilities, classes, report=not done)
                 done += table.height
 
-    def evaluate(
-        self, X: Any, y: Any = None, text: Sequence[str] = (), label: str | None = None
-    ) -> dict[str, Any]:
+    def evaluate(self, X: Any, y: Any = None, text: Sequence[str] = (), label: str | None = None) -> dict[str, Any]:
         """Accuracy, NCE, ECE and more, with intervals, on the labelled rows that the fit has not seen."""
         check_is_fitted(self)
         rows = read_labelled(self.task_.with_columns(list(text), label), as_table(X), self.record_.classes, y)
         labelled, seen = [row for row in rows if row.label >= 0], set(self.record_.fitted_on)
         fresh = [row for row in labelled if row.fingerprint not in seen]
         if not fresh:
-            cause = (
-                "the classifier was fitted on every labelled row here" if labelled else "no row has a label"
-            )
+            cause = "the classifier was fitted on every labelled row here" if labelled else "no row has a label"
             raise CalibrantError(f"there is nothing to evaluate, since {cause}. Give other labelled rows.")
         log_probabilities = self._log_probabilities(fresh)
-        summary = summarize(
-            [row.label for row in fresh], log_probabilities, np.isfinite(log_probabilities), self.seed
-        )
+        summary = summarize([row.label for row in fresh], log_probabilities, np.isfinite(log_probabilities), self.seed)
         if len(fresh) < len(labelled):
-            summary["notes"].append(
-                f"Left out: {len(labelled) - len(fresh)} row(s) that the classifier was fitted on."
-            )
+            summary["notes"].append(f"Left out: {len(labelled) - len(fresh)} row(s) that the classifier was fitted on.")
         if len(labelled) < len(rows):
             summary["notes"].append(f"Left out: {len(rows) - len(labelled)} row(s) without a label.")
         return summary
@@ -210,9 +207,7 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
     @cached_property
     def _scorer(self) -> Scorer:
         fit = self.record_
-        return Scorer(
-            open_backend(fit.model, self._runtime, fit.revision, fit.max_length), fit.task, fit.shots
-        )
+        return Scorer(open_backend(fit.model, self._runtime, fit.revision, fit.max_length), fit.task, fit.shots)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_scorer"}
@@ -223,17 +218,13 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def load(
-    path: str | Path, *, dtype: str = "auto", device: str = "auto", cache: bool = True
-) -> PromptClassifier:
+def load(path: str | Path, *, dtype: str = "auto", device: str = "auto", cache: bool = True) -> PromptClassifier:
     """Open a saved classifier. Its model is loaded on first use, at the revision that it was fitted with."""
     saved = record.read(Path(path))
     classifier = PromptClassifier(dtype=dtype, device=device, cache=cache)
     with located(path):
         if unknown := saved.settings.keys() - classifier.get_params().keys():
-            raise CalibrantError(
-                f"its {record.FILE} has the unknown setting {min(unknown)!r}. Upgrade Calibrant."
-            )
+            raise CalibrantError(f"its {record.FILE} has the unknown setting {min(unknown)!r}. Upgrade Calibrant.")
     classifier.set_params(**saved.settings).record_ = saved
     return classifier
 

@@ -26,9 +26,7 @@ def calibrate(scorer: Scorer, rows: Sequence[Row], seed: int) -> tuple[Calibrato
     scores = scorer.score(used)
     # Where options are scored by their own text, their positions mean nothing.
     task = scorer.task
-    calibrator = BayesianCalibrator(
-        bias=not task.options or any(parse(text).lists_options for text in task.templates)
-    )
+    calibrator = BayesianCalibrator(bias=not task.options or any(parse(text).lists_options for text in task.templates))
     groups = [row.fingerprint for row in used]
     expected = estimate(calibrator, scores.logits, scores.labels, scores.valid, groups, seed)
     return calibrator.fit(scores.logits, scores.labels, scores.valid), expected

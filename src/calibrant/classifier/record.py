@@ -30,9 +30,7 @@ class Record(BaseModel):
     calibrator: dict[str, Any]
     estimate: Estimate | None
     notes: list[str]
-    settings: dict[
-        str, Any
-    ]  # the estimator's arguments, so that a loaded classifier can be cloned and fitted again
+    settings: dict[str, Any]  # the estimator's arguments, so that a loaded classifier can be cloned and fitted again
     fitted_on: list[str]  # fingerprints of the labelled rows, which no evaluation may count
 
     @model_validator(mode="after")
@@ -50,9 +48,7 @@ def check_destination(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise CalibrantError(f"{folder}: is a file. Give the name of a folder for the classifier.")
     if (folder / FILE).exists() and b'"calibrant.classifier"' not in (folder / FILE).read_bytes():
-        raise CalibrantError(
-            f"{folder / FILE}: was not written by Calibrant. Move it, or choose another folder."
-        )
+        raise CalibrantError(f"{folder / FILE}: was not written by Calibrant. Move it, or choose another folder.")
 
 
 def write(record: Record, folder: Path) -> None:
@@ -79,6 +75,4 @@ def read(folder: Path) -> Record:
             ) from error
         except (ValueError, KeyError, TypeError) as error:
             cause = first_problem(error) if isinstance(error, ValidationError) else error
-            raise CalibrantError(
-                f"its {FILE} is damaged ({cause}). Restore it from a copy, or fit again."
-            ) from error
+            raise CalibrantError(f"its {FILE} is damaged ({cause}). Restore it from a copy, or fit again.") from error

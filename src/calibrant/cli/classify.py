@@ -17,18 +17,14 @@ _ROWS_AT_ONCE = 2000
 
 
 def fit(
-    train: Annotated[
-        Path, Argument(metavar="TRAIN", help=f"Rows with labels; an empty label is fine. {_TABLE}")
-    ],
+    train: Annotated[Path, Argument(metavar="TRAIN", help=f"Rows with labels; an empty label is fine. {_TABLE}")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder to save the classifier in.")],
     task: options.TaskFile = None,
     unlabeled: Annotated[Path | None, Option(metavar="FILE", help="More rows, without labels.")] = None,
     model: options.Model = defaults.MODEL,
     text: options.Text = None,
     label: options.Label = None,
-    labels: Annotated[
-        str | None, Option(metavar="A,B,...", help="The labels' names, if rows lack some.")
-    ] = None,
+    labels: Annotated[str | None, Option(metavar="A,B,...", help="The labels' names, if rows lack some.")] = None,
     shots: options.Shots = 0,
     max_length: options.MaxLength = None,
     seed: options.Seed = 0,
@@ -55,11 +51,11 @@ def fit(
         device=device,
         cache=not no_cache,
     )
-    table, more = read_table(train), read_table(unlabeled) if unlabeled else None
+    table = read_table(train)
     with located(train):
         if label:
             column(table, label)  # a misspelt column must not pass for a table without labels
-        classifier.fit(table, unlabeled=more)
+        classifier.fit(table, unlabeled=unlabeled)
     classifier.save(out)
     echo(say.fitted(classifier.record_))
     following = [
@@ -78,9 +74,7 @@ def predict(
     rows: Annotated[Path, Argument(metavar="INPUT", help=f"The rows to label. {_TABLE}")],
     out: Annotated[Path, Option(metavar="FILE", help="Where to write them. The extension sets the format.")],
     text: options.Text = None,
-    label: Annotated[
-        str | None, Option(metavar="COLUMN", help="Has no effect: labels are copied, not read.")
-    ] = None,
+    label: Annotated[str | None, Option(metavar="COLUMN", help="Has no effect: labels are copied, not read.")] = None,
     dtype: options.Dtype = "auto",
     device: options.Device = "auto",
     no_cache: options.NoCache = False,
@@ -98,9 +92,7 @@ def predict(
 
 def evaluate(
     classifier: options.Classifier,
-    test: Annotated[
-        Path, Argument(metavar="TEST", help=f"Labelled rows that the fit has not seen. {_TABLE}")
-    ],
+    test: Annotated[Path, Argument(metavar="TEST", help=f"Labelled rows that the fit has not seen. {_TABLE}")],
     as_json: options.Json = False,
     text: options.Text = None,
     label: options.Label = None,

@@ -13,9 +13,7 @@ Label = Annotated[str | None, Option(metavar="COLUMN", help="The label column.")
 Shots = Annotated[int, Option(min=0, metavar="K", help="Labelled rows to show in every prompt.")]
 MaxLength = Annotated[int | None, Option(min=1, metavar="TOKENS", help="Cut prompts to so many tokens.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Decides every random choice.")]
-Dtype = Annotated[
-    Literal["auto", "float32", "bfloat16"], Option(help="auto is bfloat16 where the hardware has it.")
-]
+Dtype = Annotated[Literal["auto", "float32", "bfloat16"], Option(help="auto is bfloat16 where the hardware has it.")]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1 or mps.")]
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the score cache.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]

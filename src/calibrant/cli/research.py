@@ -19,9 +19,7 @@ def score(
     task: options.TaskFile = None,
     model: options.Model = defaults.MODEL,
     shots: options.Shots = 0,
-    shots_from: Annotated[
-        Path | None, Option(metavar="FILE", help="Labelled rows to draw the shots from.")
-    ] = None,
+    shots_from: Annotated[Path | None, Option(metavar="FILE", help="Labelled rows to draw the shots from.")] = None,
     seed: options.Seed = 0,
     text: options.Text = None,
     label: options.Label = None,
@@ -51,9 +49,7 @@ def score(
     drawn = []
     if shots_from:
         with located(shots_from):
-            drawn = draw_shots(
-                read_labelled(examples.task, read_table(shots_from), examples.classes), shots, seed
-            )
+            drawn = draw_shots(read_labelled(examples.task, read_table(shots_from), examples.classes), shots, seed)
     rows = hide_shots(examples.rows, drawn)
     if hidden := sum(before.label != after.label for before, after in zip(examples.rows, rows, strict=True)):
         echo(f"{hidden} row(s) are also shots, so their labels are written as -1.", err=True)

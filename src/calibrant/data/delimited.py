@@ -76,9 +76,7 @@ def _refuse_split_rows(file: IO[str], start: int) -> None:
             )
 
 
-def _records(
-    file: IO[str], dialect: dict[str, Any], start: int, names: dict[int, str]
-) -> Iterator[list[str]]:
+def _records(file: IO[str], dialect: dict[str, Any], start: int, names: dict[int, str]) -> Iterator[list[str]]:
     """The rows below the header that are not empty, each at least as wide as the header."""
     reader = csv.reader(file, strict=True, **dialect)
     width = max(names) + 1

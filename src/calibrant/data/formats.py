@@ -13,9 +13,7 @@ import charset_normalizer
 from calibrant.errors import CalibrantError
 
 _TEXT = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
-WRITTEN = (
-    _TEXT | {f"{end}.gz": kind for end, kind in _TEXT.items()} | {".parquet": "parquet", ".xlsx": "excel"}
-)
+WRITTEN = _TEXT | {f"{end}.gz": kind for end, kind in _TEXT.items()} | {".parquet": "parquet", ".xlsx": "excel"}
 # Excel gives the extension .txt to its tab-separated exports.
 READ = WRITTEN | {".txt": "tsv", ".json": "jsonl"} | dict.fromkeys((".xlsm", ".xls", ".ods"), "excel")
 

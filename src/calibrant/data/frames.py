@@ -28,9 +28,7 @@ def as_table(X: Any) -> pl.DataFrame:
     shapes = [_shape(row) for row in rows]
     for number, shape in enumerate(shapes, 1):
         if shape != shapes[0]:
-            raise CalibrantError(
-                f"row {number} of X is {shape}, but row 1 is {shapes[0]}. Make all rows alike."
-            )
+            raise CalibrantError(f"row {number} of X is {shape}, but row 1 is {shapes[0]}. Make all rows alike.")
     if rows and isinstance(rows[0], Mapping):
         names = dict.fromkeys(name for row in rows for name in row)
         return _from_columns([(name, [row.get(name) for row in rows]) for name in names])
@@ -54,22 +52,16 @@ def _values(cells: Iterable[Any]) -> list[Any]:
 
 
 def _numbered(columns: list[Any]) -> pl.DataFrame:
-    return _from_columns(
-        [("text" if len(columns) == 1 else f"text_{i}", c) for i, c in enumerate(columns, 1)]
-    )
+    return _from_columns([("text" if len(columns) == 1 else f"text_{i}", c) for i, c in enumerate(columns, 1)])
 
 
 def _from_columns(columns: list[tuple[Any, Any]]) -> pl.DataFrame:
     series = [_series(str(name), cells) for name, cells in columns]
     if len({cells.name for cells in series}) < len(series):
-        raise CalibrantError(
-            f"X repeats a name among its columns {listed(s.name for s in series)}. Rename one."
-        )
+        raise CalibrantError(f"X repeats a name among its columns {listed(s.name for s in series)}. Rename one.")
     if len({len(cells) for cells in series}) > 1:
         lengths = ", ".join(f"{cells.name!r} has {len(cells)}" for cells in series)
-        raise CalibrantError(
-            f"the columns of X differ in length: {lengths}. Give each a value for every row."
-        )
+        raise CalibrantError(f"the columns of X differ in length: {lengths}. Give each a value for every row.")
     return pl.DataFrame(series)
 
 

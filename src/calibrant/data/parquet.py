@@ -33,9 +33,7 @@ def write_parquet(path: Path, batches: Iterable[pl.DataFrame]) -> None:
         for number, batch in enumerate(batches):
             parts.append(Path(folder, str(number)))
             batch.write_ipc(parts[-1], compression="lz4")
-        source = register_io_source(
-            lambda *_: (pl.read_ipc(part.read_bytes()) for part in parts), schema=batch.schema
-        )
+        source = register_io_source(lambda *_: (pl.read_ipc(part.read_bytes()) for part in parts), schema=batch.schema)
         try:
             source.sink_parquet(path, row_group_size=2000)
         except pl.exceptions.ComputeError as error:  # how Polars reports a full disk

@@ -52,9 +52,7 @@ class Task(BaseModel):
     def save(self, path: str | Path) -> None:
         content = self.model_dump(mode="json", exclude_defaults=True)
         with replacing(Path(path)) as temporary:
-            temporary.write_text(
-                yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=1000), "utf-8"
-            )
+            temporary.write_text(yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=1000), "utf-8")
 
 
 TaskLike = Task | Mapping[str, Any] | str | Path | None
@@ -90,9 +88,7 @@ class _TextLoader(yaml.BaseLoader):
         keys = [key.value for key, _ in node.value]
         for key, _ in node.value:
             if keys.count(key.value) > 1:
-                raise CalibrantError(
-                    f"line {key.start_mark.line + 1}: {key.value!r} is given twice. Keep one."
-                )
+                raise CalibrantError(f"line {key.start_mark.line + 1}: {key.value!r} is given twice. Keep one.")
         return super().construct_mapping(node, deep)
 
 

@@ -13,9 +13,7 @@ def copy_example(folder: Path) -> tuple[Path, Path]:
     for path in (train, test):
         content = files(__name__).joinpath(path.name).read_bytes()
         if path.exists() and (path.is_dir() or path.read_bytes() != content):
-            raise CalibrantError(
-                f"{path}: exists and is not the demo's own. Choose another folder with --out."
-            )
+            raise CalibrantError(f"{path}: exists and is not the demo's own. Choose another folder with --out.")
         with replacing(path) as temporary:
             temporary.write_bytes(content)
     return train, test

@@ -28,9 +28,7 @@ def summarize(
     recalibrated = None
     if rows >= FEWEST_ROWS and math.isfinite(outcomes.nce()):
         labelled = numbers != UNLABELLED
-        held_out = cross_validate(
-            BayesianCalibrator(), table[labelled], outcomes.labels, mask[labelled], seed=seed
-        )
+        held_out = cross_validate(BayesianCalibrator(), table[labelled], outcomes.labels, mask[labelled], seed=seed)
         recalibrated = Outcomes.of(outcomes.labels, held_out, log=True)
 
     values = _measure(outcomes, recalibrated)
@@ -39,9 +37,7 @@ def summarize(
         for drawn in resampled_rows(rows, RESAMPLES, seed)
     ]
     defined = {name: value for name, value in values.items() if math.isfinite(value)}
-    intervals = {
-        name: list(percentile_interval([each[name] for each in resampled], LEVEL)) for name in defined
-    }
+    intervals = {name: list(percentile_interval([each[name] for each in resampled], LEVEL)) for name in defined}
     return {
         "rows": rows,
         **{name: defined.get(name) for name in values},
@@ -69,9 +65,7 @@ def _notes(outcomes: Outcomes) -> list[str]:
         notes.append(f"NCE, the Brier score and the calibration loss are undefined: {ONE_CLASS}.")
     elif math.isinf(nce):
         impossible = np.isinf(outcomes.losses).sum()
-        notes.append(
-            f"NCE and the calibration loss are infinite: {impossible} row(s) rule out the true label."
-        )
+        notes.append(f"NCE and the calibration loss are infinite: {impossible} row(s) rule out the true label.")
     elif len(outcomes.labels) < FEWEST_ROWS:
         notes.append(f"The calibration loss is cross-validated, which needs {FEWEST_ROWS} labelled rows.")
     if nce >= 1:

@@ -33,8 +33,7 @@ def choice_classes(values: Sequence[Any], options: Options, columns: Sequence[st
     example = next(iter(given.values()))
     if isinstance(example, str):
         return [
-            str(name).lower() if example.islower() and matching[0] is letters else str(name)
-            for name in matching[0]
+            str(name).lower() if example.islower() and matching[0] is letters else str(name) for name in matching[0]
         ]
     return [type(example)(name) for name in matching[0]]
 

@@ -15,9 +15,7 @@ from calibrant.prompts.rows import read_options
 from calibrant.prompts.template import parse, split
 
 
-def complete(
-    task: Task, table: pl.DataFrame, values: Sequence[Any], sees_ahead: bool
-) -> tuple[Task, list[Any]]:
+def complete(task: Task, table: pl.DataFrame, values: Sequence[Any], sees_ahead: bool) -> tuple[Task, list[Any]]:
     """A task that leaves nothing open, and its classes, in its order and as `values` writes them."""
     if table.is_empty():
         raise CalibrantError("there are no rows. Give at least one.")

@@ -26,9 +26,7 @@ class Examples:
         """Add rows whose labels, if they have any, are not read. They may have more options than those so far."""
         rows = self.rows + read_rows(self.task, table)
         classes = _room_for(rows, self.classes)
-        words = {
-            str(name): self.task.labels.get(str(name), letter(index)) for index, name in enumerate(classes)
-        }
+        words = {str(name): self.task.labels.get(str(name), letter(index)) for index, name in enumerate(classes)}
         return Examples(self.task.replace(labels=words), classes, rows)
 
 
@@ -61,20 +59,14 @@ def read_labelled(task: Task, table: pl.DataFrame, classes: Sequence[Any], y: An
 def label_values(task: Task, table: pl.DataFrame, y: Any = None) -> list[Any]:
     if y is None:
         if not (name := _with_label_column(task, table).label):
-            raise CalibrantError(
-                f"none of the columns {listed(table.columns)} holds labels. Name one with --label."
-            )
+            raise CalibrantError(f"none of the columns {listed(table.columns)} holds labels. Name one with --label.")
         return column(table, name).to_list()
     frame = as_table(y) if hasattr(y, "columns") or getattr(y, "ndim", 1) == 2 else None
     if isinstance(y, str) or (frame is not None and frame.width != 1):
-        raise CalibrantError(
-            "y must hold one label for each row. To name a column of X, pass task={'label': name}."
-        )
+        raise CalibrantError("y must hold one label for each row. To name a column of X, pass task={'label': name}.")
     values = list(y) if frame is None else frame.to_series().to_list()
     if len(values) != table.height:
-        raise CalibrantError(
-            f"X has {table.height} rows, but y has {len(values)} labels. Give one for each row."
-        )
+        raise CalibrantError(f"X has {table.height} rows, but y has {len(values)} labels. Give one for each row.")
     return [value.item() if isinstance(value, np.generic) else value for value in values]
 
 

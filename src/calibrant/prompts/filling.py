@@ -64,10 +64,6 @@ class Filler:
     def _option_lines(self, row: Row) -> str:
         parts = split(self.task.option_format)
         lines = (
-            {"letter": self._letters(index)[0], "option": option}
-            for index, option in enumerate(row.options)
-            if option
+            {"letter": self._letters(index)[0], "option": option} for index, option in enumerate(row.options) if option
         )
-        return "\n".join(
-            "".join(line[text] if is_field else text for text, is_field in parts) for line in lines
-        )
+        return "\n".join("".join(line[text] if is_field else text for text, is_field in parts) for line in lines)

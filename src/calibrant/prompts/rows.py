@@ -71,10 +71,7 @@ def read_options(task: Task, table: pl.DataFrame) -> list[tuple[str, ...]]:
 
 def read_rows(task: Task, table: pl.DataFrame, first_row: int = 1) -> list[Row]:
     fields = {
-        name: [
-            "\n".join(cells).strip()
-            for cells in zip(*(texts(table, column) for column in columns), strict=True)
-        ]
+        name: ["\n".join(cells).strip() for cells in zip(*(texts(table, column) for column in columns), strict=True)]
         for name, columns in field_columns(task, table).items()
     }
     rows = []

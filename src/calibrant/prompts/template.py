@@ -56,9 +56,7 @@ class Template:
 @lru_cache(maxsize=4096)
 def parse(text: str) -> Template:
     if mask := _MASKS.search(text):
-        raise CalibrantError(
-            f"The template {text!r} contains {mask[0]}. Write {{answer}} for the slot instead."
-        )
+        raise CalibrantError(f"The template {text!r} contains {mask[0]}. Write {{answer}} for the slot instead.")
     parts = split(text)
     slots = [index for index, part in enumerate(parts) if part == Part(SLOT, True)]
     if len(slots) != 1:

@@ -1,6 +1,7 @@
 """The fast path's engine: sort the inputs, cut them into packed batches, and deal those to the workers."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -24,25 +25,30 @@ class FastEngine(Engine):
         stored = torch.float32 if dtype == torch.float32 else "auto"
         model = checkpoint.load(dtype=stored, attn_implementation=attention.NAME)
         accelerate(model, dtype, device)
-        super().__init__(model, device, budget=512 if device.type == "cpu" else 8192)
+        super().__init__(model, device, budget=640 if device.type == "cpu" else 8192)
         self.kind = checkpoint.kind
         self.first_position = checkpoint.first_position
 
     def run(self, passes: list[Pass], output: Output) -> Iterator[Reads]:
-        costs, may_start = self._sort(passes)
-        # Every worker computes the common prefix for itself, so a small job is better left to one.
-        prefix = shared_length(passes[0].tokens, passes[-1].tokens) if self.kind == "causal" else 0
-        costs[0] -= prefix
+        costs, may_start = self.arrange(passes)
+        first = Path()
+        if self.kind == "causal" and shared_length(passes[0].tokens, passes[-1].tokens) > _LEAST_TOKENS_PER_WORKER:
+            # All cores compute the common prefix together, with the first prompt, and every worker starts from it.
+            size = int(np.append(may_start[1:], True).argmax()) + 1
+            yield self.attempt(passes[:size], output, first)
+            passes, costs, may_start = passes[size:], costs[size:], may_start[size:]
+        if not passes:
+            return
         workers = most_workers(self.device)
-        if may_start.sum() < workers or costs.sum() < workers * (2 * prefix + _LEAST_TOKENS_PER_WORKER):
+        if may_start.sum() < workers or costs.sum() < workers * _LEAST_TOKENS_PER_WORKER:
             workers = 1
         count = workers * int(np.ceil(max(costs.sum(), 1) / (workers * self.budget)))
-        paths = [Path() for _ in range(workers)]
+        paths = [replace(first) for _ in range(workers)]
         batches = [passes[start:stop] for start, stop in _even_parts(costs, may_start, count)]
-        return deal(lambda batch, worker: self.attempt(batch, output, paths[worker]), batches, workers)
+        yield from deal(lambda batch, worker: self.attempt(batch, output, paths[worker]), batches, workers)
 
-    def _sort(self, passes: list[Pass]) -> tuple[np.ndarray, np.ndarray]:
-        """Bring together what is computed together. Gives each pass's new tokens, and whether a batch may start there."""
+    def arrange(self, passes: list[Pass]) -> tuple[np.ndarray, np.ndarray]:
+        """Sort the passes for sharing. Gives each one's new tokens, and whether a batch may start there."""
         if self.kind == "causal":
             passes.sort(key=lambda one: one.tokens.tobytes())
             shared = np.array([0, *(shared_length(a.tokens, b.tokens) for a, b in pairwise(passes))])
@@ -61,11 +67,7 @@ class FastEngine(Engine):
 
     def forward(self, batch: Batch, output: Output, memory: Path) -> np.ndarray:
         layers = self.model.config.num_hidden_layers
-        layout = (
-            Trie(batch, memory, layers, self.device)
-            if self.kind == "causal"
-            else Runs(batch, layers, self.device)
-        )
+        layout = Trie(batch, memory, layers, self.device) if self.kind == "causal" else Runs(batch, layers, self.device)
         inputs = self.inputs(layout.tokens[None], layout.source[None] if isinstance(layout, Runs) else None)
         if self.kind != "encoder-decoder":
             inputs["position_ids"] = self.tensor(layout.positions[None] + self.first_position)

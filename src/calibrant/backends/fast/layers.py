@@ -35,16 +35,18 @@ _ACTIVATIONS = {
     "SiLUActivation": _SILU,
 }
 # Names of a projection and of the activation that its whole output goes through, in the served families.
+# Where that is a gate, the projection that it multiplies and the one that follows are named too.
 _FUSED = (
-    ("gate_proj", "act_fn"),
+    ("gate_proj", "act_fn", "up_proj", "down_proj"),
     ("fc1", "activation_fn"),
     ("c_fc", "act"),
     ("dense_h_to_4h", "act"),
     ("dense", "intermediate_act_fn"),
     ("lin1", "activation"),
     ("wi", "act"),
-    ("wi_0", "act"),
+    ("wi_0", "act", "wi_1", "wo"),
 )
+_RMS_NORMS = {f"{family}RMSNorm" for family in ("Granite", "Llama", "Mistral", "Phi3", "Qwen2", "Qwen3", "SmolLM3")}
 
 
 class Projection(nn.Module):
@@ -54,12 +56,7 @@ class Projection(nn.Module):
 
     def __init__(self, layer: Any, dtype: torch.dtype, device: torch.device, is_head: bool) -> None:
         super().__init__()
-        matrix = (
-            (layer.weight.T if isinstance(layer, Conv1D) else layer.weight)
-            .detach()
-            .to(device, dtype)
-            .contiguous()
-        )
+        matrix = (layer.weight.T if isinstance(layer, Conv1D) else layer.weight).detach().to(device, dtype).contiguous()
         self.onednn = has_onednn(device, dtype)
         self.matrix = torch.ops.mkldnn._reorder_linear_weight(matrix, 512) if self.onednn else matrix
         self.offset = None if layer.bias is None else layer.bias.detach().to(device, dtype)
@@ -67,19 +64,22 @@ class Projection(nn.Module):
         self.is_head = is_head
         self.activation = _NONE
 
-    def forward(self, states: torch.Tensor) -> torch.Tensor:
+    def forward(self, states: torch.Tensor, gate: torch.Tensor | None = None) -> torch.Tensor:
         only = None if self.is_head else current.get().only
         if only is None:
-            return self._project(states)
-        few = self._project(states.index_select(-2, only))
+            return self._project(states, gate)
+        few = self._project(states.index_select(-2, only), None if gate is None else gate.index_select(-2, only))
         return few.new_zeros(*states.shape[:-1], few.shape[-1]).index_copy_(-2, only, few)
 
-    def _project(self, states: torch.Tensor) -> torch.Tensor:
+    def _project(self, states: torch.Tensor, gate: torch.Tensor | None) -> torch.Tensor:
         states = states.to(self.dtype)
         function, name, algorithm = self.activation
-        if self.onednn:
+        if not self.onednn:
+            projected = function(functional.linear(states, self.matrix, self.offset))
+            return projected if gate is None else projected.mul_(gate)
+        if gate is None:
             return torch.ops.mkldnn._linear_pointwise(states, self.matrix, self.offset, name, [], algorithm)
-        return function(functional.linear(states, self.matrix, self.offset))
+        return torch.ops.mkldnn._linear_pointwise.binary(states, gate, self.matrix, self.offset, "mul")
 
 
 def accelerate(model: Any, dtype: torch.dtype, device: torch.device) -> None:
@@ -91,14 +91,35 @@ def accelerate(model: Any, dtype: torch.dtype, device: torch.device) -> None:
                 precision = dtype if child in body else torch.float32
                 body.discard(child)  # so that its weights are freed before the next layer is copied
                 setattr(parent, name, Projection(child, precision, device, child is head))
-        for layer_name, activation_name in _FUSED:
-            layer, activation = getattr(parent, layer_name, None), getattr(parent, activation_name, None)
-            if isinstance(layer, Projection) and type(activation).__name__ in _ACTIVATIONS:
-                layer.activation = _ACTIVATIONS[type(activation).__name__]
-                setattr(parent, activation_name, nn.Identity())
-        if getattr(parent, "has_relative_attention_bias", False):
-            parent.compute_bias = partial(_bias_for_longest_input, parent.compute_bias)
+        _fuse(parent, dtype)
     model.to(device, torch.float32)
+
+
+def _fuse(module: Any, dtype: torch.dtype) -> None:
+    """Spare a module its passes over memory between the matrix products."""
+    for layer_name, activation_name, *gated in _FUSED:
+        layer, activation = getattr(module, layer_name, None), getattr(module, activation_name, None)
+        if isinstance(layer, Projection) and type(activation).__name__ in _ACTIVATIONS:
+            layer.activation = _ACTIVATIONS[type(activation).__name__]
+            setattr(module, activation_name, nn.Identity())
+            if gated:
+                module.forward = partial(_gated, layer, *(getattr(module, name) for name in gated))
+    if type(module).__name__ in _RMS_NORMS:
+        module.forward = partial(_rms_norm, module)
+    if type(module).__name__.endswith("RotaryEmbedding"):  # rotating in two precisions at once is slow
+        module.register_forward_hook(lambda _, __, angles: tuple(part.to(dtype) for part in angles))
+    if getattr(module, "has_relative_attention_bias", False):
+        module.compute_bias = partial(_bias_for_longest_input, module.compute_bias)
+
+
+def _gated(gate: Projection, up: Projection, down: Projection, states: torch.Tensor) -> torch.Tensor:
+    states = states.to(gate.dtype)
+    return down(up(states, gate(states)))
+
+
+def _rms_norm(norm: Any, states: torch.Tensor) -> torch.Tensor:
+    squares = torch.linalg.vector_norm(states, dim=-1, keepdim=True, dtype=torch.float32).square_()
+    return (states * squares.div_(states.shape[-1]).add_(norm.variance_epsilon).rsqrt_()).mul_(norm.weight)
 
 
 def _bias_for_longest_input(compute_bias: Any, *_: int, **options: Any) -> torch.Tensor:

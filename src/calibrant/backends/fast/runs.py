@@ -17,9 +17,7 @@ class Runs(Layout):
         starts = np.cumsum([0, *self.lengths[:-1]])
         self.tokens = np.concatenate([one.tokens for one in batch])
         self.positions = np.concatenate([np.arange(length) for length in self.lengths])
-        self.places = np.concatenate(
-            [start + one.positions for start, one in zip(starts, batch, strict=True)]
-        )
+        self.places = np.concatenate([start + one.positions for start, one in zip(starts, batch, strict=True)])
 
         # The answers of one prompt share its encoding, and its keys and values in every decoder layer.
         prompts = [list(group) for _, group in groupby(batch, lambda one: one.source.tobytes())]
@@ -27,9 +25,7 @@ class Runs(Layout):
         self.source_lengths = [len(answers[0].source) for answers in prompts]
         self.answer_lengths = [sum(len(one.tokens) for one in answers) for answers in prompts]
         self._masks: dict[tuple[int, int | None, bool], torch.Tensor] = {}
-        super().__init__(
-            None if len(self.source) else layers, torch.as_tensor(np.unique(self.places), device=device)
-        )
+        super().__init__(None if len(self.source) else layers, torch.as_tensor(np.unique(self.places), device=device))
 
     def attend(
         self, module: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, **how: Any
@@ -50,7 +46,6 @@ class Runs(Layout):
                 _unpacked(key, key_start, count, keys),
                 _unpacked(value, key_start, count, keys),
                 self._mask(queries, how["window"], module.is_causal, how["bias"], query),
-                how["scale"],
             )
             outputs.append(output.transpose(1, 2).flatten(0, 1))
             query_start, key_start = query_start + count * queries, key_start + count * keys
@@ -66,12 +61,10 @@ class Runs(Layout):
             visible = distance >= 0 if causal else distance.abs() < (window or length)
             mask = additive(visible, like)
             # A relative bias is the same wherever an input starts.
-            self._masks[length, window, causal] = (
-                mask if bias is None else mask + bias[..., :length, :length].to(mask)
-            )
+            self._masks[length, window, causal] = mask if bias is None else mask + bias[..., :length, :length].to(mask)
         return self._masks[length, window, causal]
 
 
 def _unpacked(states: torch.Tensor, start: int, count: int, length: int) -> torch.Tensor:
-    """heads x positions x size -> inputs x heads x length x size"""
-    return states[:, start : start + count * length].unflatten(1, (count, length)).transpose(0, 1)
+    """1 x heads x positions x size -> inputs x heads x length x size"""
+    return states[0, :, start : start + count * length].unflatten(1, (count, length)).transpose(0, 1)

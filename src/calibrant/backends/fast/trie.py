@@ -9,32 +9,32 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from calibrant.backends.engine import Batch
 from calibrant.backends.fast.attention import Layout, additive, attention
 from calibrant.backends.queries import NO_TOKENS
 from calibrant.backends.tokens import shared_length
 
+_BLOCK = 64  # positions that attend together on a CPU: their scores stay in its cache
 _KEY_MULTIPLE = 16  # oneDNN compiles a kernel for each shape, so the number of keys is rounded up
 
 
 @dataclass
 class Path:
-    """The last input that a worker ran, with each layer's keys and values (heads x positions x size)."""
+    """The last input that a worker ran, with each layer's keys and values (2 x groups x positions x size)."""
 
     tokens: np.ndarray = field(default_factory=lambda: NO_TOKENS)
-    states: list[tuple[torch.Tensor, torch.Tensor]] = field(default_factory=list)
+    states: list[Tensor] = field(default_factory=list)
 
 
 class Trie(Layout):
     def __init__(self, batch: Batch, past: Path, layers: int, device: torch.device) -> None:
         # A position that is read must be computed again, since only its keys and values were kept.
-        self.kept = min(
-            shared_length(past.tokens, batch[0].tokens), *(int(one.positions.min()) for one in batch)
-        )
+        self.kept = min(shared_length(past.tokens, batch[0].tokens), *(int(one.positions.min()) for one in batch))
         self.past = past
         self.device = device
-        self.block = 64 if device.type == "cpu" else 1024  # positions that attend together
+        self.block = _BLOCK if device.type == "cpu" else 1024
 
         nodes = np.arange(self.kept)  # those of the current input
         previous, count = past.tokens[: self.kept], self.kept
@@ -52,49 +52,40 @@ class Trie(Layout):
         self.depth = np.concatenate([np.arange(self.kept), self.positions])
         self.last_nodes = torch.as_tensor(nodes, device=device)
         self.path = Path(previous)
-        self._blocks: dict[int | None, list[tuple[slice, torch.Tensor, torch.Tensor]]] = {}
+        self._blocks: dict[int | None, list[tuple[Tensor, Tensor]]] = {}
         super().__init__(layers, torch.as_tensor(np.unique(self.places), device=device))
 
-    def attend(
-        self, module: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, **how: Any
-    ) -> torch.Tensor:
+    def attend(self, module: Any, query: Tensor, key: Tensor, value: Tensor, **how: Any) -> Tensor:
+        states = torch.cat([key, value])  # 2 x groups x positions x size
         if self.kept:
-            past_key, past_value = self.past.states[self.layer]
-            key = torch.cat([past_key[:, : self.kept], key], 1)
-            value = torch.cat([past_value[:, : self.kept], value], 1)
-        self.path.states.append(
-            (key.index_select(1, self.last_nodes), value.index_select(1, self.last_nodes))
-        )
-        if how["window"] not in self._blocks:
-            self._blocks[how["window"]] = self._cut(how["window"], query)
-        outputs = [
-            attention(
-                query[None, :, span],
-                key.index_select(1, seen)[None],
-                value.index_select(1, seen)[None],
-                mask,
-                how["scale"],
-            )[0].transpose(0, 1)
-            for span, seen, mask in self._blocks[how["window"]]
-        ]
-        return torch.cat(outputs)
+            states = torch.cat([self.past.states[self.layer][:, :, : self.kept], states], 2)
+        self.path.states.append(states.index_select(2, self.last_nodes))
 
-    def _cut(self, window: int | None, like: torch.Tensor) -> list[tuple[slice, torch.Tensor, torch.Tensor]]:
+        # Heads that share their keys attend together, as if they were further positions.
+        groups, sharing = key.shape[1], query.shape[1] // key.shape[1]
+        query = query.unflatten(1, (groups, sharing)).transpose(2, 3).flatten(2, 3)
+        if how["window"] not in self._blocks:
+            self._blocks[how["window"]] = self._cut(how["window"], sharing, query)
+        blocks = self._blocks[how["window"]]
+        outputs = [
+            attention(own, *states.index_select(2, seen).chunk(2), mask)
+            for own, (seen, mask) in zip(query.split([len(mask) for _, mask in blocks], 2), blocks, strict=True)
+        ]
+        return torch.cat(outputs, 2)[0].unflatten(1, (-1, sharing)).transpose(0, 1).flatten(1, 2)
+
+    def _cut(self, window: int | None, sharing: int, like: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Blocks of new nodes, each with the nodes that any of them sees and a mask of which sees which."""
         blocks = []
         for start in range(self.kept, len(self.depth), self.block):
-            own = np.arange(start, min(start + self.block, len(self.depth)))[:, None]
-            seen = np.flatnonzero(self.end[: start + len(own)] > start)
+            stop = min(start + self.block, len(self.depth))
+            own = np.arange(start, stop)[:, None]
+            seen = np.flatnonzero(self.end[:stop] > start)
             visible = (seen <= own) & (own < self.end[seen])
             if window:
                 visible &= self.depth[own] - self.depth[seen] < window
                 seen, visible = seen[visible.any(0)], visible[:, visible.any(0)]
             spare = -len(seen) % _KEY_MULTIPLE
-            blocks.append(
-                (
-                    slice(start - self.kept, start - self.kept + len(own)),
-                    torch.as_tensor(np.pad(seen, (0, spare)), device=self.device),
-                    additive(torch.as_tensor(np.pad(visible, ((0, 0), (0, spare)))), like),
-                )
-            )
+            visible = visible[:, min(visible.all(0).argmin(), len(seen) - 1) // _KEY_MULTIPLE * _KEY_MULTIPLE :]
+            mask = additive(torch.as_tensor(np.pad(visible, ((0, 0), (0, spare))).repeat(sharing, 0)), like)
+            blocks.append((torch.as_tensor(np.pad(seen, (0, spare)), device=self.device), mask))
         return blocks

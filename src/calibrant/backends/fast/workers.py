@@ -28,13 +28,9 @@ def deal(run: Callable[[Work, int], Result], batches: Sequence[Work], workers: i
         yield from (run(batch, 0) for batch in batches)
         return
     cores = torch.get_num_threads()
-    pools = [
-        ThreadPoolExecutor(1, initializer=_take_cores, initargs=(cores // workers,)) for _ in range(workers)
-    ]
+    pools = [ThreadPoolExecutor(1, initializer=_take_cores, initargs=(cores // workers,)) for _ in range(workers)]
     try:
-        futures = [
-            pools[index % workers].submit(run, batch, index % workers) for index, batch in enumerate(batches)
-        ]
+        futures = [pools[index % workers].submit(run, batch, index % workers) for index, batch in enumerate(batches)]
         yield from (future.result() for future in futures)
     finally:
         for wait in (False, True):  # stop them all before waiting for any

@@ -1,0 +1,42 @@
+"""Peak memory of `calibrant predict` at 10,000 and 100,000 rows, on a tiny model: python benchmarks/memory.py DATA"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+import common
+import polars as pl
+
+sys.path.append(str(common.HERE.parent / "tests"))
+import models
+
+
+def run(folder, *arguments):
+    """Peak megabytes and seconds of one command, with a score cache of its own."""
+    started = time.perf_counter()
+    environment = os.environ | {"CALIBRANT_CACHE": folder}
+    process = subprocess.Popen([sys.executable, "-m", "calibrant", *arguments], cwd=folder, env=environment)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"calibrant {arguments[0]} failed")
+    return {"peak_mb": usage.ru_maxrss / 1024, "seconds": time.perf_counter() - started}
+
+
+def main():
+    table = common.shuffled(common.parser(__doc__).parse_args().data / "sst2" / "train.jsonl")
+    with tempfile.TemporaryDirectory() as folder:
+        table.head(16).write_csv(f"{folder}/train.csv")
+        model, task = models.build("llama", f"{folder}/tiny"), str(common.task_file("sst2").resolve())
+        run(folder, "fit", "train.csv", "--out", "saved", "--model", model, "--task", task)
+        records = []
+        for rows in (10_000, 100_000):
+            drawn = table.sample(rows, with_replacement=True, seed=0).with_row_index()
+            drawn.with_columns(text=pl.format("{}/{} {}", "index", rows, "text")).write_csv(f"{folder}/rows.csv")
+            records.append({"rows": rows} | run(folder, "predict", "saved", "rows.csv", "--out", "out.csv"))
+    common.publish("memory", records)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+label: answerKey
+options: choices.text
+templates: ["Question: {question}\nAnswer: {answer}"]

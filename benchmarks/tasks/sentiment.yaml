@@ -1,0 +1,3 @@
+label: label
+labels: {negative: bad, positive: good}
+templates: ["{text} It was {answer}."]
