@@ -1,8 +1,15 @@
 """Choosing the device and the precision by what the machine has."""
 
+import os
+
 import torch
 
 from calibrant.errors import LocatedError
+
+# oneDNN and PyTorch each keep the last 1,024 kernels that were compiled, one for each shape, at about half a megabyte
+# each. Over a long run that is gigabytes. Both read their limit when they are first used.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "32")
 
 
 def pick_device(name: str) -> torch.device:

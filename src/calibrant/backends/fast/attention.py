@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from contextvars import ContextVar
 from functools import cache
+from itertools import repeat
 from typing import Any
 
 import torch
@@ -13,7 +14,8 @@ from torch.nn.functional import pad, scaled_dot_product_attention
 from calibrant.backends.hardware import has_bfloat16
 
 NAME = "calibrant_packed"
-_MOST_SCORES = 1 << 22  # above this many attention scores at once, the tiled kernel's small memory wins
+_SCORES_IN_CACHE = 1 << 19  # heads are taken so few at a time that their scores stay in a core's cache
+_MOST_SCORES = 1 << 22  # above this many attention scores for one head, the tiled kernel's small memory wins
 
 
 class Layout(ABC):
@@ -65,10 +67,14 @@ def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) ->
 
     The mask is added to the scores of the last keys. Keys before those are seen by every query.
     """
+    batch, heads, length, _ = query.shape
     keys = key.shape[2]
-    if not _products_beat_tiles(query.device, query.dtype) or query.shape[:3].numel() * keys > _MOST_SCORES:
+    if not _products_beat_tiles(query.device, query.dtype) or batch * length * keys > _MOST_SCORES:
         mask = pad(mask, (keys - mask.shape[-1], 0)) if mask is not None else None
         return scaled_dot_product_attention(query, key, value, mask, scale=1.0)
+    if heads > (few := max(_SCORES_IN_CACHE // (batch * length * keys), 1)):
+        masks = repeat(None) if mask is None else mask.expand(1, heads, length, -1).split(few, 1)
+        return torch.cat(list(map(attention, query.split(few, 1), key.split(few, 1), value.split(few, 1), masks)), 1)
     scores = query @ key.mT
     if mask is not None:
         scores[..., -mask.shape[-1] :].add_(mask)

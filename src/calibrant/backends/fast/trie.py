@@ -17,7 +17,7 @@ from calibrant.backends.queries import NO_TOKENS
 from calibrant.backends.tokens import shared_length
 
 _BLOCK = 64  # positions that attend together on a CPU: their scores stay in its cache
-_KEY_MULTIPLE = 16  # oneDNN compiles a kernel for each shape, so the number of keys is rounded up
+_MULTIPLE = 16  # oneDNN compiles a kernel for each shape, so the numbers of tokens and keys are rounded up
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Trie(Layout):
 
         nodes = np.arange(self.kept)  # those of the current input
         previous, count = past.tokens[: self.kept], self.kept
-        self.end = np.full(self.kept + sum(len(one.tokens) for one in batch), np.iinfo(np.int32).max)
+        self.end = np.full(self.kept + _MULTIPLE + sum(len(one.tokens) for one in batch), np.iinfo(np.int32).max)
         tokens, depths, places = [], [], []
         for one in batch:
             shared = shared_length(previous, one.tokens)
@@ -48,6 +48,9 @@ class Trie(Layout):
             depths.append(np.arange(shared, len(one.tokens)))
             places.append(nodes[one.positions] - self.kept)
             previous, count = one.tokens, count + len(one.tokens) - shared
+        spare = np.zeros((self.kept - count) % _MULTIPLE if count - self.kept > self.block else 0, int)
+        tokens.append(spare)  # they come last, so no real node sees them
+        depths.append(spare)
         self.tokens, self.positions, self.places = map(np.concatenate, (tokens, depths, places))
         self.depth = np.concatenate([np.arange(self.kept), self.positions])
         self.last_nodes = torch.as_tensor(nodes, device=device)
@@ -84,8 +87,8 @@ class Trie(Layout):
             if window:
                 visible &= self.depth[own] - self.depth[seen] < window
                 seen, visible = seen[visible.any(0)], visible[:, visible.any(0)]
-            spare = -len(seen) % _KEY_MULTIPLE
-            visible = visible[:, min(visible.all(0).argmin(), len(seen) - 1) // _KEY_MULTIPLE * _KEY_MULTIPLE :]
-            mask = additive(torch.as_tensor(np.pad(visible, ((0, 0), (0, spare))).repeat(sharing, 0)), like)
-            blocks.append((torch.as_tensor(np.pad(seen, (0, spare)), device=self.device), mask))
+            extra = -len(seen) % _MULTIPLE
+            visible = visible[:, min(visible.all(0).argmin(), len(seen) - 1) // _MULTIPLE * _MULTIPLE :]
+            mask = additive(torch.as_tensor(np.pad(visible, ((0, 0), (0, extra))).repeat(sharing, 0)), like)
+            blocks.append((torch.as_tensor(np.pad(seen, (0, extra)), device=self.device), mask))
         return blocks
