@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 
 import common
 import polars as pl
@@ -14,14 +13,13 @@ import models
 
 
 def run(folder, *arguments):
-    """Peak megabytes and seconds of one command, with a score cache of its own."""
-    started = time.perf_counter()
+    """Peak megabytes of one command, with a score cache of its own."""
     environment = os.environ | {"CALIBRANT_CACHE": folder}
     process = subprocess.Popen([sys.executable, "-m", "calibrant", *arguments], cwd=folder, env=environment)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"calibrant {arguments[0]} failed")
-    return {"peak_mb": usage.ru_maxrss / 1024, "seconds": time.perf_counter() - started}
+    return {"peak_mb": usage.ru_maxrss / 1024}
 
 
 def main():

@@ -82,7 +82,7 @@ def necessary_flops(scorer, rows):
     backend = scorer.backend
     if backend.checkpoint.kind == "encoder-decoder":
         return None
-    passes = merge([q for row in rows for q in backend.encoder.fitted(scorer.fillers[0].prompt(row), False)[0]])
+    passes = merge([q for row in rows for q in backend.encoder.fitted(scorer.fillers[0].prompt(row), False)])
     tokens = backend.engine.arrange(passes)[0].sum()
     if backend.checkpoint.kind == "causal":
         tokens -= shared_length(passes[0].tokens, passes[-1].tokens)

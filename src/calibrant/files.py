@@ -3,11 +3,25 @@
 import os
 import shutil
 import tempfile
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from calibrant.errors import CalibrantError
+
+
+@dataclass
+class Folder:
+    path: Path
+
+    @classmethod
+    def temporary(cls) -> "Folder":
+        """A new folder that is deleted when nothing refers to it any more."""
+        folder = cls(Path(tempfile.mkdtemp(prefix="calibrant-")))
+        weakref.finalize(folder, shutil.rmtree, folder.path, ignore_errors=True)
+        return folder
 
 
 @contextmanager

@@ -19,7 +19,7 @@ LONG = " ".join(TEXTS)
 
 
 def asked(model, X, chat=False, **task):
-    return model.encoder.fitted(prompt(X, **task), chat)[0]
+    return model.encoder.fitted(prompt(X, **task), chat)
 
 
 def pieces(model, ids):

@@ -150,3 +150,21 @@ def test_memory_grows_no_faster_than_the_rows(small):
 
     classifier = small(task={"templates": "{text} {answer}"}, cache=False).fit(TEXTS, LABELS)
     assert peak(4000) < 4.5 * peak(1000)
+
+
+def test_training_rows_are_known_again_after_selection_has_reordered_the_fields(small):
+    table = {"a": TEXTS, "b": TEXTS[::-1], "label": LABELS}
+    task = {"templates": ["{a} {b} {answer}", "{b} {a} {answer}", "{b} {answer}"]}
+    kept = set()
+    for seed in range(6):
+        classifier = small(task=task, select_by="random", top=1, seed=seed).fit(table)
+        kept.add(classifier.task_.templates[0])
+        with pytest.raises(CalibrantError, match="fitted on every labelled row"):
+            classifier.evaluate(table)
+    assert len(kept) > 1
+
+
+def test_an_error_names_the_row_by_its_place_in_the_table(small):
+    rows = [{"question": "Which?", "choices": ["a", "b" if number != 3 else "long " * 300]} for number in range(1, 6)]
+    with pytest.raises(CalibrantError, match=r"^row 3: "):
+        small().fit(rows, [None, None, "A", "B", "A"])

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
+from calibrant.errors import LocatedError
 from calibrant.prompts.prompt import Prompt
 
 
@@ -21,7 +22,10 @@ class Runtime:
 
 class Backend(Protocol):
     name: str
-    shortened: int  # how many prompts have been cut to fit the context
+
+    @property
+    def shortened(self) -> int:
+        """How many prompts have been cut to fit the context."""
 
     @property
     def revision(self) -> str: ...
@@ -35,6 +39,30 @@ class Backend(Protocol):
 
     def score(self, prompts: Sequence[Prompt], chat: bool, advance: Callable[[float], None]) -> list[np.ndarray]:
         """Each prompt's score for each of its answers. `advance` is told how many prompts were finished."""
+
+
+@runtime_checkable
+class Embeds(Protocol):
+    def embed(self, prompts: Sequence[Prompt], advance: Callable[[float], None]) -> np.ndarray:
+        """Prompts x size: the last hidden state at a masked model's first token, or at a causal model's last."""
+
+
+@runtime_checkable
+class ReadsVocabulary(Protocol):
+    def words_at_slot(
+        self, prompts: Sequence[Prompt], chat: bool, advance: Callable[[float], None]
+    ) -> tuple[list[str], np.ndarray]:
+        """Every word that is one token, and its log-probability at each prompt's slot (prompts x words)."""
+
+
+Ability = TypeVar("Ability")
+
+
+def needing(ability: Callable[..., Ability], backend: Backend, purpose: str) -> Ability:
+    """The backend as one with a further ability, such as `Embeds`."""
+    if not isinstance(backend, ability):  # type: ignore[arg-type]
+        raise LocatedError(f"{purpose} needs a model on this machine, and {backend.name!r} is not one.")
+    return backend  # type: ignore[return-value]
 
 
 class PromptError(ValueError):

@@ -1,11 +1,14 @@
 """The score cache: one SQLite file of digests and numbers, shared by every process of the user. It holds no text."""
 
+import hashlib
 import os
+import shutil
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import numpy as np
 from platformdirs import user_cache_path
 
 from calibrant.progress import log
@@ -17,11 +20,19 @@ _BYTES_USED = """SELECT (page_count - freelist_count) * page_size
 _DROP_OLDEST_TENTH = "DELETE FROM scores WHERE rowid <= (SELECT min(rowid) + count(*) / 10 FROM scores)"
 
 
+def digest_of(identity: bytes, arrays: Iterable[np.ndarray]) -> bytes:
+    digest = hashlib.sha256(identity)
+    for array in arrays:
+        digest.update(len(array).to_bytes(4) + array.tobytes())
+    return digest.digest()[:16]
+
+
 class Cache:
     """A cache that cannot be used, as on a full disk, is reported once and the work goes on without it."""
 
     def __init__(self, max_bytes: int = MAX_BYTES) -> None:
         self.path = Path(os.environ.get("CALIBRANT_CACHE") or user_cache_path("calibrant")) / "scores.sqlite"
+        self.training = self.path.with_name("training")  # the finished models of runs that are not finished
         self.max_bytes = max_bytes
         self._reported = False
 
@@ -40,11 +51,12 @@ class Cache:
                     break
 
     def size(self) -> int:
-        return self.path.stat().st_size if self.path.exists() else 0
+        return sum(path.stat().st_size for path in (self.path, *self.training.rglob("*")) if path.is_file())
 
     def clear(self) -> None:
         for path in self.path.parent.glob(f"{self.path.name}*"):
             path.unlink(missing_ok=True)
+        shutil.rmtree(self.training, ignore_errors=True)
 
     def _connect(self) -> sqlite3.Connection:
         self.path.parent.mkdir(parents=True, exist_ok=True)

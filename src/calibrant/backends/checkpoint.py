@@ -1,5 +1,6 @@
 """Finding a Hugging Face model by name or folder, and reading its parts. No code from it is ever run."""
 
+import copy
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,9 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+import torch
 import transformers
 from huggingface_hub import hf_hub_download
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 
 from calibrant.errors import LocatedError, listed
 
@@ -20,6 +22,7 @@ _CLASSES = {
     "masked": "AutoModelForMaskedLM",
     "encoder-decoder": "AutoModelForSeq2SeqLM",
 }
+LEFT, RIGHT = ":left", ":right"  # end the names of the two factors whose product is added to a weight
 _CONTEXT_IF_UNSTATED = 2048
 _MODEL_FILES = {".json", ".safetensors", ".bin", ".model", ".txt", ".jinja"}
 
@@ -31,6 +34,7 @@ class Checkpoint:
         folder = Path(name).expanduser()
         self.is_local = folder.is_dir()
         self.name = str(folder.resolve() if self.is_local else name)
+        self.changes: Path | None = None
         self._options: dict[str, Any] = {"trust_remote_code": False}
         with self._loading():
             if not self.is_local:
@@ -89,17 +93,30 @@ class Checkpoint:
         stated = self.tokenizer.model_max_length
         return int(stated) if stated < 10**7 else _CONTEXT_IF_UNSTATED
 
-    def load(self, auto_class: str | None = None, **options: Any) -> Any:
-        """The language model with its trained head, or the model of another `auto_class` on the same weights."""
+    def tuned(self, changes: Path) -> "Checkpoint":
+        """This model with the changes that fine-tuning made. Their file is named after its content."""
+        tuned = copy.copy(self)
+        tuned.changes = changes
+        return tuned
+
+    def load(self, **options: Any) -> Any:
         with self._loading():
-            model, report = getattr(transformers, auto_class or _CLASSES[self.kind]).from_pretrained(
+            model, report = getattr(transformers, _CLASSES[self.kind]).from_pretrained(
                 self.name, output_loading_info=True, **self._options, **options
             )
-        if report["missing_keys"] and not auto_class:
+        if report["missing_keys"]:
             raise LocatedError(
                 f"The model {self.name!r} lacks the weights {listed(sorted(report['missing_keys']), 3)}, so it cannot "
                 "score words. Choose a language model, not an embedding model or a classifier."
             )
+        if self.changes:
+            with safe_open(self.changes, "pt") as file, torch.no_grad():
+                names = set(file.keys())
+                for name, parameter in model.named_parameters():
+                    if name in names:
+                        parameter.data = file.get_tensor(name).to(parameter.dtype)
+                    elif name + LEFT in names:
+                        parameter += file.get_tensor(name + LEFT) @ file.get_tensor(name + RIGHT)
         return model
 
     @contextmanager

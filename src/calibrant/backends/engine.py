@@ -115,7 +115,8 @@ class Engine(ABC):
             states = self.model.base_model(**inputs).last_hidden_state
             return states.flatten(0, 1)[self.tensor(places)].float().cpu().numpy()
         wanted, rows = np.unique(places, return_inverse=True)
-        log_probabilities = logits_at(self.model, self.tensor(wanted), **inputs).log_softmax(-1)
+        logits = logits_at(self.model, self.tensor(wanted), **inputs)
+        log_probabilities = torch.log_softmax(logits, -1, out=logits if self.device.type == "cpu" else None)
         if output == "vocabulary":
             return log_probabilities[self.tensor(rows)].cpu().numpy()
         targets = self.tensor(np.concatenate([one.targets for one in batch]))

@@ -1,6 +1,8 @@
 """Choosing the device and the precision by what the machine has."""
 
+import math
 import os
+import time
 
 import torch
 
@@ -59,3 +61,21 @@ def is_out_of_memory(error: RuntimeError) -> bool:
     return isinstance(error, torch.OutOfMemoryError) or any(
         words in str(error) for words in ("out of memory", "can't allocate memory")
     )
+
+
+def product_rate(device: torch.device, dtype: torch.dtype) -> float:
+    """Floating-point operations per second, from a few large matrix products."""
+    matrix = torch.ones(1024, 1024, device=device, dtype=dtype)
+    quickest = math.inf
+    for _ in range(5):
+        started = time.perf_counter()
+        product(matrix, matrix).sum().item()  # reading a result waits for the device
+        quickest = min(quickest, time.perf_counter() - started)
+    return 2 * 1024**3 / quickest
+
+
+def product(states: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    """`linear` by the quickest kernel, without gradients."""
+    if has_onednn(states.device, states.dtype):
+        return torch.ops.mkldnn._linear_pointwise(states.contiguous(), weight.contiguous(), bias, "none", [], "")
+    return torch.nn.functional.linear(states, weight, bias)

@@ -1,15 +1,18 @@
 """Scoring with a model on this machine. The weights are loaded only when a score is not in the cache."""
 
-import hashlib
+import copy
+import gc
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import transformers
 
 from calibrant.backends import PromptError, Runtime
-from calibrant.backends.cache import Cache
+from calibrant.backends.cache import Cache, digest_of
 from calibrant.backends.checkpoint import Checkpoint
 from calibrant.backends.engine import Engine, Output, merge
 from calibrant.backends.fast import FastEngine, is_served
@@ -21,6 +24,7 @@ from calibrant.prompts.prompt import Prompt
 
 SCORING_VERSION = 1  # raise it when the same queries would get other scores
 _SECONDS_BETWEEN_SAVES = 1
+_DISTRIBUTIONS_AT_ONCE = 128
 
 
 class LocalBackend:
@@ -32,7 +36,10 @@ class LocalBackend:
         self.fast = runtime.fast and is_served(checkpoint.config)
         self.encoder = Encoder(checkpoint, max_length)
         self.cache = Cache() if runtime.cache else None
-        self.shortened = 0
+
+    @property
+    def shortened(self) -> int:
+        return self.encoder.shortened
 
     @property
     def revision(self) -> str:
@@ -45,6 +52,16 @@ class LocalBackend:
     @cached_property
     def engine(self) -> Engine:
         return (FastEngine if self.fast else PlainEngine)(self.checkpoint, self.dtype, self.device)
+
+    def unload(self) -> None:
+        self.__dict__.pop("engine", None)
+        gc.collect()  # a model's modules refer to each other
+
+    def tuned(self, changes: Path) -> "LocalBackend":
+        tuned = copy.copy(self)
+        tuned.checkpoint = self.checkpoint.tuned(changes)
+        tuned.unload()
+        return tuned
 
     def check_words(self, prompt: Prompt, chat: bool) -> None:
         unknown = self.encoder.tokenizer.unk_token_id
@@ -64,12 +81,29 @@ class LocalBackend:
 
     def score(self, prompts: Sequence[Prompt], chat: bool, advance: Callable[[float], None]) -> list[np.ndarray]:
         asked = [self._queries(index, prompt, chat) for index, prompt in enumerate(prompts)]
-        return self.read(asked, "target", advance)
+        return self._read(asked, "target", advance)
 
-    def read(self, asked: Sequence[list[Query]], output: Output, advance: Callable[[float], None]) -> list[np.ndarray]:
+    def embed(self, prompts: Sequence[Prompt], advance: Callable[[float], None]) -> np.ndarray:
+        return np.array(self._read([[self.encoder.whole(prompt)] for prompt in prompts], "state", advance))
+
+    def words_at_slot(
+        self, prompts: Sequence[Prompt], chat: bool, advance: Callable[[float], None]
+    ) -> tuple[list[str], np.ndarray]:
+        words = self.encoder.tokens.words("" if chat else " ")
+        tokens, rows = np.array(list(words.values())), []
+        for start in range(0, len(prompts), _DISTRIBUTIONS_AT_ONCE):
+            asked = []
+            for index, prompt in enumerate(prompts[start : start + _DISTRIBUTIONS_AT_ONCE], start):
+                (query,) = self._queries(index, replace(prompt, answers=(next(iter(words)),)), chat)
+                asked.append([query._replace(positions=query.positions[-1:], targets=query.targets[-1:])])
+            rows += [distribution[tokens] for distribution in self._read(asked, "vocabulary", advance)]
+        return list(words), np.array(rows)
+
+    def _read(self, asked: Sequence[list[Query]], output: Output, advance: Callable[[float], None]) -> list[np.ndarray]:
         """For each list of queries, their values end to end."""
         cache = None if output == "vocabulary" else self.cache  # too large to be worth keeping
-        keys = [self._key(queries, output) for queries in asked]
+        identity = self._identity(output) if cache else b""
+        keys = [_key(identity, queries) for queries in asked]
         known = cache.get(keys) if cache else {}
         missing = {key: queries for key, queries in zip(keys, asked, strict=True) if key not in known}
         advance(len(asked) - len(missing))
@@ -90,36 +124,21 @@ class LocalBackend:
 
     def _queries(self, index: int, prompt: Prompt, chat: bool) -> list[Query]:
         try:
-            queries, was_cut = self.encoder.fitted(prompt, chat)
+            queries = self.encoder.fitted(prompt, chat)
+        except LocatedError:
+            raise
         except CalibrantError as error:
             raise PromptError(index, str(error)) from error
         for answer, query in zip(prompt.answers, queries, strict=True):
             if not len(query.targets):
                 raise PromptError(index, f"the model sees nothing in the answer {answer!r}. Write it in words.")
-        self.shortened += was_cut
         return queries
 
-    def _key(self, queries: list[Query], output: Output) -> bytes:
-        digest = hashlib.sha256(self._identity + output.encode())
-        for query in queries:
-            for part in query:
-                digest.update(len(part).to_bytes(4) + part.tobytes())
-        return digest.digest()[:16]
-
-    @cached_property
-    def _identity(self) -> bytes:
+    def _identity(self, output: Output) -> bytes:
         """Everything besides the tokens that changes a score."""
-        if not self.cache:
-            return b""  # spares reading a local model's files for their digest
-        parts = (
-            SCORING_VERSION,
-            transformers.__version__,
-            self.revision,
-            self.dtype,
-            self.device.type,
-            self.fast,
-        )
-        return repr(parts).encode()
+        weights = (self.revision, self.checkpoint.changes and self.checkpoint.changes.name)
+        arithmetic = (SCORING_VERSION, transformers.__version__, self.dtype, self.device.type, self.fast)
+        return repr((output, weights, arithmetic)).encode()
 
     def _compute(self, prompts: dict[bytes, list[Query]], output: Output) -> Iterator[dict[bytes, bytes]]:
         """After each batch, the scores of the prompts that it finished."""
@@ -129,10 +148,8 @@ class LocalBackend:
         queries = [query for asked in prompts.values() for query in asked]
         bounds = np.cumsum([0, *map(len, prompts.values())])
         prompt_of = np.repeat(np.arange(len(keys)), np.diff(bounds))
-        reads = np.array([len(query.targets) for query in queries])
-        unread = np.add.reduceat(reads, bounds[:-1])
-        # Masks are filled independently, so a sum would only count them: their mean favours no length.
-        weights = 1 / reads if self.checkpoint.kind == "masked" else np.ones(len(reads))
+        unread = np.add.reduceat([len(query.targets) for query in queries], bounds[:-1])
+        weights = self.encoder.weights(queries)
         totals = None
         for owners, values in self.engine.run(merge(queries), output):
             if np.isnan(values).any():
@@ -145,3 +162,7 @@ class LocalBackend:
             np.subtract.at(unread, prompt_of[owners], 1)
             finished = [index for index in np.unique(prompt_of[owners]) if not unread[index]]
             yield {keys[i]: totals[bounds[i] : bounds[i + 1]].astype(np.float32).tobytes() for i in finished}
+
+
+def _key(identity: bytes, queries: list[Query]) -> bytes:
+    return digest_of(identity, (part for query in queries for part in query))

@@ -3,15 +3,17 @@
 This is the only place where causal, masked and encoder-decoder models are asked in different ways.
 """
 
+import copy
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from calibrant.backends.checkpoint import Checkpoint
 from calibrant.backends.tokens import Tokens, shared_length
-from calibrant.errors import CalibrantError
+from calibrant.errors import LocatedError
 from calibrant.prompts.prompt import Origin, Prompt
 from calibrant.prompts.truncation import shorten
 
@@ -38,32 +40,67 @@ def _continuing(tokens: np.ndarray, start: int, source: np.ndarray = NO_TOKENS) 
 class Encoder:
     def __init__(self, checkpoint: Checkpoint, max_length: int | None = None) -> None:
         if max_length is not None and max_length < 1:
-            raise CalibrantError(f"The length limit is {max_length} tokens. Give a positive number.")
+            raise LocatedError(f"The length limit is {max_length} tokens. Give a positive number.")
         self.checkpoint = checkpoint
         self.tokenizer = checkpoint.tokenizer
         self.tokens = Tokens(self.tokenizer)
         self.limit = min(checkpoint.context, max_length or checkpoint.context)
+        self.shortened = 0
 
     @cached_property
     def sees_ahead(self) -> bool:
         kind = self.checkpoint.kind
         return kind == "masked" or (kind != "causal" and _SENTINEL in self.tokenizer.get_added_vocab())
 
-    def fitted(self, prompt: Prompt, chat: bool) -> tuple[list[Query], bool]:
-        """The queries of the prompt, cut to the model's context if need be, and whether it was."""
-        was_cut = False
-        if prompt.longest_field() > 100 * self.limit:  # far more than can fit: not worth tokenizing
-            prompt, was_cut = prompt.with_fields_cut(100 * self.limit), True
+    def limited(self, max_length: int) -> "Encoder":
+        shorter = copy.copy(self)
+        shorter.limit = min(self.limit, max_length)
+        return shorter
+
+    def weights(self, queries: Sequence[Query]) -> np.ndarray:
+        """What each query's sum of log-probabilities is multiplied by.
+
+        Masks are filled independently, so a sum would mostly count them. Their mean favours no length.
+        """
+        reads = np.array([len(query.targets) for query in queries])
+        return 1 / reads if self.checkpoint.kind == "masked" else np.ones(len(reads))
+
+    def fitted(self, prompt: Prompt, chat: bool) -> list[Query]:
+        """The queries of the prompt, cut to the model's context if need be."""
+        return self._cut_to_fit(prompt, partial(self.queries, chat=chat))
+
+    def whole(self, prompt: Prompt) -> Query:
+        """A query for the state that stands for a prompt's whole text."""
+        if self.checkpoint.kind == "encoder-decoder":
+            raise LocatedError(f"The model {self.checkpoint.name!r} cannot embed rows. Use a masked or causal one.")
+        return self._cut_to_fit(prompt, self._whole)[0]
+
+    def _cut_to_fit(self, prompt: Prompt, ask: Callable[[Prompt], list[Query]]) -> list[Query]:
+        most = 100 * self.limit  # characters; far more than can fit, and not worth tokenizing
+        cut = prompt.with_fields_cut(most) if prompt.longest_field() > most else prompt
         while True:
-            queries = self.queries(prompt, chat)
+            queries = ask(cut)
             longest = max(range(len(queries)), key=lambda index: queries[index].length)
             if queries[longest].length <= self.limit:
-                return queries, was_cut
-            shorter = shorten(
-                replace(prompt, answers=(prompt.answers[longest],)),
-                lambda candidate: self.queries(candidate, chat)[0].length <= self.limit,
-            )
-            prompt, was_cut = replace(shorter, answers=prompt.answers), True
+                self.shortened += cut is not prompt
+                return queries
+            alone = replace(cut, answers=(cut.answers[longest],))
+            cut = replace(shorten(alone, lambda shorter: ask(shorter)[0].length <= self.limit), answers=cut.answers)
+
+    def _whole(self, prompt: Prompt) -> list[Query]:
+        ids = self.tokens.ids(prompt.render(self.tokens.escape)[1])
+        if self.checkpoint.kind == "masked":
+            tokens, position = np.concatenate([self.tokens.lead, ids, self.tokens.trail]), 0
+        else:
+            tokens = np.concatenate([self.tokens.lead, ids, self._start])
+            position = len(tokens) - 1
+        return [Query(tokens, np.array([position]), tokens[[position]])]
+
+    @cached_property
+    def _start(self) -> np.ndarray:
+        """The token that stands between documents."""
+        known = (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id)
+        return np.array([next(token for token in known if token is not None)], np.int32)
 
     def queries(self, prompt: Prompt, chat: bool) -> list[Query]:
         shots, before, after = prompt.render(self.tokens.escape)
@@ -89,8 +126,7 @@ class Encoder:
         if len(lead) and start >= len(lead) and np.array_equal(ids[: len(lead)], lead):
             lead = NO_TOKENS  # the template has written it
         elif start <= 0 and not len(lead):  # a first token needs something to be predicted from
-            known = (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id)
-            lead = np.array([next(token for token in known if token is not None)], np.int32)
+            lead = self._start
         return [_continuing(np.concatenate([lead, whole]), len(lead) + max(start, 0)) for whole in wholes]
 
     def _masked(self, before: str, answers: list[str], after: str) -> list[Query]:
@@ -122,7 +158,7 @@ class Encoder:
     def _chat_wrapper(self) -> tuple[str, str]:
         """What the chat template writes before and after the user's message."""
         if self.checkpoint.kind == "masked" or not self.tokenizer.chat_template:
-            raise CalibrantError(
+            raise LocatedError(
                 f"The task has `chat: true`, but the model {self.checkpoint.name!r} has no chat template. "
                 "Remove that line, or choose a chat model."
             )

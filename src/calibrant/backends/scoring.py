@@ -52,23 +52,29 @@ class Scorer:
                 prompts,
             )
 
-    def score(self, rows: Sequence[Row], advance: Callable[[float], None] | None = None, first_row: int = 1) -> Scores:
+    def score(self, rows: Sequence[Row], advance: Callable[[float], None] | None = None) -> Scores:
         if advance is None:
             with self.reporting(len(rows)) as advance:
-                return self.score(rows, advance, first_row)
-        width = max([len(self.task.labels), *(len(row.options) for row in rows)])
-        logits = np.full((len(self.fillers), len(rows), width), -np.inf, np.float32)
-        valid = np.zeros((len(rows), width), bool)
-        step = max(_ANSWERS_AT_ONCE // (width * len(self.fillers)), 1)
+                return self.score(rows, advance)
+        valid = np.ones((len(rows), self.width(rows)), bool)
+        for index, row in enumerate(rows):
+            if row.options:
+                valid[index] = [any(row.options[label : label + 1]) for label in range(valid.shape[1])]
+        return Scores(self.logits(rows, advance), valid, np.array([row.label for row in rows], int))
+
+    def width(self, rows: Sequence[Row]) -> int:
+        return max([len(self.task.labels), *(len(row.options) for row in rows)])
+
+    def logits(self, rows: Sequence[Row], advance: Callable[[float], None]) -> np.ndarray:
+        logits = np.full((len(self.fillers), len(rows), self.width(rows)), -np.inf, np.float32)
+        step = max(_ANSWERS_AT_ONCE // (logits.shape[2] * len(self.fillers)), 1)
         for start in range(0, len(rows), step):
             cells = [(f, r) for r in range(start, min(start + step, len(rows))) for f in range(len(self.fillers))]
             prompts = [self.fillers[f].prompt(rows[r]) for f, r in cells]
             try:
                 results = self.backend.score(prompts, self.task.chat, advance)
             except PromptError as error:
-                raise CalibrantError(f"row {first_row + cells[error.index][1]}: {error}") from error
+                raise CalibrantError(f"row {rows[cells[error.index][1]].number}: {error}") from error
             for (f, r), scores in zip(cells, results, strict=True):
-                labels = [label for label, words in enumerate(self.fillers[f].words(rows[r])) for _ in words]
-                np.logaddexp.at(logits[f, r], labels, scores)  # a label's words add their probabilities
-                valid[r, labels] = True
-        return Scores(logits, valid, np.array([row.label for row in rows], int))
+                np.logaddexp.at(logits[f, r], self.fillers[f].labels(rows[r]), scores)  # a label's words add up
+        return logits

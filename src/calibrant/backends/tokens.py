@@ -64,6 +64,14 @@ class Tokens:
         ids = np.array(encoding.ids, np.int32)
         return ids[ids != self._break], np.array(encoding.offsets).reshape(-1, 2)[ids != self._break]
 
+    def words(self, space: str) -> dict[str, int]:
+        """The words that are a single token after `space`, with that token."""
+        decoded = self._tokenizer.decode_batch([[token] for token in range(self._tokenizer.get_vocab_size())])
+        words = sorted({word for text in decoded if (word := text.strip()).isalpha() and len(word.encode()) > 1})
+        encodings = self._tokenizer.encode_batch_fast([space + word for word in words], add_special_tokens=False)
+        single = {encoding.ids[0]: word for word, encoding in zip(words, encodings, strict=True) if len(encoding) == 1}
+        return {word: token for token, word in single.items() if decoded[token].strip()}
+
     def extend(self, text: str, ids: np.ndarray, more: str) -> np.ndarray:
         """The tokens of the whole string `text + more`, given those of `text`, without reading it all again."""
         if len(text) > _WINDOW:

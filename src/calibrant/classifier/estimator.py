@@ -15,19 +15,21 @@ from calibrant.backends import Runtime, open_backend
 from calibrant.backends.scoring import Scorer
 from calibrant.calibration import Estimate, from_dict
 from calibrant.classifier import record
-from calibrant.classifier.fitting import assumptions, calibrate
 from calibrant.classifier.predictions import with_predictions
+from calibrant.classifier.recipe import Recipe
+from calibrant.classifier.tuning import open_scorer
 from calibrant.data.columns import as_table
 from calibrant.data.labels import encode_labels
 from calibrant.data.reading import read_table
 from calibrant.data.task import Task, TaskLike, as_task
 from calibrant.errors import CalibrantError, located
+from calibrant.files import Folder
+from calibrant.finetune.settings import as_training
 from calibrant.metrics import summarize
 from calibrant.progress import log
 from calibrant.prompts.choices import widened
 from calibrant.prompts.examples import label_values, read_examples, read_labelled
-from calibrant.prompts.rows import Row, read_rows
-from calibrant.prompts.shots import draw_shots, hide_shots
+from calibrant.prompts.rows import Row, field_names, read_rows
 
 _RUNTIME = ("dtype", "device", "cache")
 
@@ -40,6 +42,9 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         task: a `Task`, its content as a mapping, or the path of a task file. Whatever it leaves open is found
             in the rows.
         labels: the labels' names, or a mapping from them to their words. Needed only where no row has the label.
+        method: "frozen" leaves the model as it is. "pet" and "ipet" fine-tune a copy for each template.
+        select_by, top: keep the `top` templates by this criterion, of the task's or else of generated candidates.
+        training: settings of fine-tuning, such as `{"epochs": 4, "lora_rank": 8}`.
         shots: how many labelled rows are shown in every prompt. They are not used for calibration.
         max_length: the most tokens in a prompt, if fewer than the model allows.
         seed: decides every random choice.
@@ -52,6 +57,10 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         task: TaskLike = None,
         *,
         labels: Any = None,
+        method: str = "frozen",
+        select_by: str | None = None,
+        top: int = defaults.TOP,
+        training: Any = None,
         shots: int = 0,
         max_length: int | None = None,
         seed: int = 0,
@@ -62,6 +71,10 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         self.model = model
         self.task = task
         self.labels = labels
+        self.method = method
+        self.select_by = select_by
+        self.top = top
+        self.training = training
         self.shots = shots
         self.max_length = max_length
         self.seed = seed
@@ -77,6 +90,7 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         """
         for name in ("record_", "_scorer"):
             self.__dict__.pop(name, None)
+        recipe = Recipe(self.method, self.select_by, self.top, self.shots, as_training(self.training), self.seed)
         table, given = as_table(X), as_task(self.task)
         if self.labels is not None:
             given = as_task(given.model_dump() | {"labels": self.labels})
@@ -89,27 +103,27 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
             is_file = isinstance(unlabeled, Path)
             with located(unlabeled if is_file else "unlabeled"):
                 examples = examples.with_unlabelled(read_table(unlabeled) if is_file else as_table(unlabeled))
-        task, classes, rows = examples.task, examples.classes, examples.rows
 
-        shots = draw_shots(rows, self.shots, self.seed)
-        scorer = Scorer(backend, task, shots)
-        calibrator, expected = calibrate(scorer, hide_shots(rows, shots), self.seed)
+        fitted = recipe.fit(backend, given, examples)
+        fields = field_names(fitted.scorer.task)
         settings = {name: value for name, value in self.get_params().items() if name not in _RUNTIME}
+        as_json = {"model": backend.name, "task": given.model_dump(), "labels": None}
         self.record_ = record.Record(
             model=backend.name,
             revision=backend.revision,
             max_length=self.max_length,
-            task=task,
-            classes=classes,
-            shots=shots,
-            calibrator=calibrator.to_dict(),
-            estimate=expected,
-            notes=assumptions(rows, classes, expected),
-            settings=settings | {"model": backend.name, "task": given.model_dump(), "labels": None},
-            fitted_on=sorted({row.fingerprint for row in rows if row.label >= 0}),
+            task=fitted.scorer.task,
+            classes=examples.classes,
+            shots=fitted.shots,
+            tuning=fitted.tuning,
+            calibrator=fitted.calibrator.to_dict(),
+            estimate=fitted.estimate,
+            notes=fitted.notes,
+            settings=settings | as_json | {"training": recipe.training.model_dump(exclude_defaults=True)},
+            fitted_on=sorted({row.only(fields).fingerprint for row in examples.rows if row.label >= 0}),
         )
-        self._scorer = scorer
-        for note in self.record_.notes:
+        self._scorer, self._weights = fitted.scorer, fitted.weights
+        for note in fitted.notes:
             log.warning("%s", note)
         return self
 
@@ -155,7 +169,7 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         classes, done = widened(self.record_.classes, width), 0
         with self._scorer.reporting(count) as advance:
             for table in tables():
-                probabilities = np.exp(self._log_probabilities(read_rows(task, table), advance, done + 1))
+                probabilities = np.exp(self._log_probabilities(read_rows(task, table, done + 1), advance))
                 yield with_predictions(table, probabilities, classes, report=not done)
                 done += table.height
 
@@ -189,12 +203,12 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
     def save(self, path: str | Path) -> None:
         """Write the classifier into a folder. Other files in that folder are left alone."""
         check_is_fitted(self)
-        record.write(self.record_, Path(path))
+        record.write(self.record_, Path(path), self._weights.path)
 
-    def _log_probabilities(self, rows: Sequence[Row], *progress: Any) -> np.ndarray:
+    def _log_probabilities(self, rows: Sequence[Row], advance: Callable[[float], None] | None = None) -> np.ndarray:
         if not rows:
             return np.zeros((0, len(self.record_.classes)))
-        scores = self._scorer.score(rows, *progress)
+        scores = self._scorer.score(rows, advance)
         calibrator = from_dict(self.record_.calibrator)
         # An option's position that the fit never saw has no bias.
         calibrator.beta_ = np.pad(calibrator.beta_, (0, scores.valid.shape[1] - len(calibrator.beta_)))
@@ -207,10 +221,22 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
     @cached_property
     def _scorer(self) -> Scorer:
         fit = self.record_
-        return Scorer(open_backend(fit.model, self._runtime, fit.revision, fit.max_length), fit.task, fit.shots)
+        backend = open_backend(fit.model, self._runtime, fit.revision, fit.max_length)
+        return open_scorer(backend, fit.task, fit.shots, fit.tuning, self._weights)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_scorer"}
+        """A pickle or copy leaves the loaded model behind, and takes fine-tuned weights along."""
+        state = {name: value for name, value in super().__getstate__().items() if name != "_scorer"}
+        if "record_" in state and self.record_.files:
+            state["_weights"] = {name: (self._weights.path / name).read_bytes() for name in self.record_.files}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if isinstance(files := state.get("_weights"), dict):
+            self._weights = Folder.temporary()
+            for name, content in files.items():
+                (self._weights.path / name).write_bytes(content)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -226,6 +252,7 @@ def load(path: str | Path, *, dtype: str = "auto", device: str = "auto", cache: 
         if unknown := saved.settings.keys() - classifier.get_params().keys():
             raise CalibrantError(f"its {record.FILE} has the unknown setting {min(unknown)!r}. Upgrade Calibrant.")
     classifier.set_params(**saved.settings).record_ = saved
+    classifier._weights = Folder(Path(path).resolve())
     return classifier
 
 

@@ -1,10 +1,13 @@
 """What a fit has learned, and its folder on disk. The folder holds data only, and nothing in it is ever run."""
 
 import json
+import shutil
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
+from safetensors import SafetensorError, safe_open
 
 from calibrant.calibration import Estimate, from_dict
 from calibrant.data.task import Task, first_problem
@@ -14,6 +17,19 @@ from calibrant.prompts.rows import Row
 
 FORMAT_VERSION = 1
 FILE = "classifier.json"
+
+
+WeightsFile = Annotated[str, Field(pattern=r"^weights-[0-9a-f]{16}\.safetensors$")]
+
+
+class Tuning(BaseModel):
+    """Fine-tuned weights: one file for each template with its share of the ensemble, or one for the student."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    kind: Literal["ensemble", "student"]
+    files: list[WeightsFile] = Field(min_length=1)
+    weights: list[PositiveFloat]
 
 
 class Record(BaseModel):
@@ -27,6 +43,7 @@ class Record(BaseModel):
     task: Task
     classes: list[bool | int | float | str]
     shots: list[Row]
+    tuning: Tuning | None
     calibrator: dict[str, Any]
     estimate: Estimate | None
     notes: list[str]
@@ -38,9 +55,16 @@ class Record(BaseModel):
         calibrator = from_dict(self.calibrator)
         if not len(self.classes) == len(self.task.labels) == len(calibrator.beta_):
             raise ValueError("its classes, label words and calibrator differ in number")
-        if len(calibrator.weights_) != len(self.task.templates):
-            raise ValueError("its templates and calibrator differ in number")
+        prompts = [len(calibrator.weights_)]
+        if self.tuning and self.tuning.kind == "ensemble":
+            prompts = [len(self.tuning.files), len(self.tuning.weights)]
+        if (not self.tuning or self.tuning.kind == "ensemble") and set(prompts) != {len(self.task.templates)}:
+            raise ValueError("its templates and their weights differ in number")
         return self
+
+    @property
+    def files(self) -> list[str]:
+        return self.tuning.files if self.tuning else []
 
 
 def check_destination(folder: Path) -> None:
@@ -51,10 +75,26 @@ def check_destination(folder: Path) -> None:
         raise CalibrantError(f"{folder / FILE}: was not written by Calibrant. Move it, or choose another folder.")
 
 
-def write(record: Record, folder: Path) -> None:
+def write(record: Record, folder: Path, weights: Path) -> None:
+    """Copy the record's files from the folder `weights`, and then replace the one file that names them.
+
+    Weights are named after their content, so until that moment an earlier classifier in the folder stays whole.
+    """
     check_destination(folder)
-    with replacing(folder / FILE) as temporary:
-        temporary.write_text(record.model_dump_json(indent=1), "utf-8")
+    earlier: list[str] = []
+    with suppress(CalibrantError):
+        earlier = read(folder).files
+    unused = [name for name in record.files if name not in earlier]
+    try:
+        for name in unused:
+            with replacing(folder / name) as temporary:
+                shutil.copyfile(weights / name, temporary)
+        with replacing(folder / FILE) as temporary:
+            temporary.write_text(record.model_dump_json(indent=1), "utf-8")
+        unused = [name for name in earlier if name not in record.files]
+    finally:
+        for name in unused:
+            (folder / name).unlink(missing_ok=True)
 
 
 def read(folder: Path) -> Record:
@@ -66,7 +106,7 @@ def read(folder: Path) -> Record:
                     f"has the format version {content['format_version']}, and this Calibrant reads up to "
                     f"{FORMAT_VERSION}. Upgrade Calibrant."
                 )
-            return Record.model_validate(content)
+            record = Record.model_validate(content)
         except CalibrantError:
             raise
         except OSError as error:
@@ -76,3 +116,9 @@ def read(folder: Path) -> Record:
         except (ValueError, KeyError, TypeError) as error:
             cause = first_problem(error) if isinstance(error, ValidationError) else error
             raise CalibrantError(f"its {FILE} is damaged ({cause}). Restore it from a copy, or fit again.") from error
+        for name in record.files:
+            try:
+                safe_open(folder / name, "np")
+            except (OSError, SafetensorError) as error:
+                raise CalibrantError(f"its {name} is missing or damaged. Restore it, or fit again.") from error
+    return record

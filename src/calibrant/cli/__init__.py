@@ -22,6 +22,8 @@ for command in (
     classify.predict,
     classify.evaluate,
     research.score,
+    research.generate,
+    research.select,
     maintain.cache,
 ):
     app.command()(command)

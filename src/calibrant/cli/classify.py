@@ -25,6 +25,12 @@ def fit(
     text: options.Text = None,
     label: options.Label = None,
     labels: Annotated[str | None, Option(metavar="A,B,...", help="The labels' names, if rows lack some.")] = None,
+    method: Annotated[
+        defaults.Method, Option(help="pet and ipet fine-tune the model, which takes minutes.")
+    ] = "frozen",
+    by: Annotated[defaults.Criterion | None, Option("--by", "--select-by", help="Choose among templates.")] = None,
+    top: Annotated[int, Option(min=1, metavar="K", help="How many templates --by keeps.")] = defaults.TOP,
+    training: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Such as epochs=4 or lora_rank=8.")] = None,
     shots: options.Shots = 0,
     max_length: options.MaxLength = None,
     seed: options.Seed = 0,
@@ -44,6 +50,10 @@ def fit(
         model,
         as_task(task).with_columns(text, label),
         labels=[name.strip() for name in labels.split(",")] if labels else None,
+        method=method,
+        select_by=by,
+        top=top,
+        training=dict(setting.partition("=")[::2] for setting in training or ()),
         shots=shots,
         max_length=max_length,
         seed=seed,

@@ -6,6 +6,7 @@ from calibrant.errors import listed
 
 if TYPE_CHECKING:
     from calibrant.classifier.record import Record
+    from calibrant.selection.ranking import Ranked
 
 _MEASURES = {
     "accuracy": ("Accuracy", "{:.1%}", ""),
@@ -28,8 +29,11 @@ def _measure(key: str, value: float | None, interval: Any) -> str:
 def fitted(record: "Record") -> str:
     task, expected = record.task, record.estimate
     columns = f" from {listed(task.text)}" if task.text else ""
+    how = f"{len(task.templates)} prompt(s) on"
+    if record.tuning:
+        how = f"a fine-tuned {record.tuning.kind} from {len(task.templates)} prompt(s) on"
     lines = [
-        f"Labels {listed(record.classes)}{columns}, by {len(task.templates)} prompt(s) on {record.model}.",
+        f"Labels {listed(record.classes)}{columns}, by {how} {record.model}.",
     ]
     if expected is None:
         return "\n".join([*lines, "Too few rows have a label to estimate the accuracy and NCE on new rows."])
@@ -46,3 +50,11 @@ def fitted(record: "Record") -> str:
 def evaluated(summary: dict[str, Any]) -> str:
     measures = [_measure(key, summary[key], summary["intervals"].get(key)) for key in _MEASURES]
     return "\n".join([f"On {summary['rows']:,} rows, with 90% intervals:", *measures, *summary["notes"]])
+
+
+def ranking(ranked: "list[Ranked]", criterion: str) -> str:
+    width = max(len(criterion), 7)
+    lines = [f"rank  index  {criterion:>{width}}   rows  template"]
+    for place, one in enumerate(ranked, 1):
+        lines.append(f"{place:>4}  {one.index:>5}  {one.score:>{width}.4f}  {one.rows:>5}  {one.template!r}")
+    return "\n".join(lines)

@@ -15,6 +15,13 @@ class Scores:
     valid: np.ndarray  # rows x labels
     labels: np.ndarray  # rows; -1 for an unlabelled row
 
+    def followed_by(self, more: "Scores") -> "Scores":
+        return Scores(
+            np.concatenate([self.logits, more.logits], axis=1),
+            np.concatenate([self.valid, more.valid]),
+            np.concatenate([self.labels, more.labels]),
+        )
+
     def save(self, path: Path, classes: Sequence[object], templates: Sequence[str]) -> None:
         arrays = {
             "logits": self.logits[0] if len(self.logits) == 1 else self.logits,

@@ -27,6 +27,14 @@ class Filler:
             return [(option,) if option else () for option in row.options]
         return [self._letters(index) if option else () for index, option in enumerate(row.options)]
 
+    def labels(self, row: Row) -> list[int]:
+        """The label that each answer of the row's prompt means."""
+        return [label for label, words in enumerate(self.words(row)) for _ in words]
+
+    def sentence(self, row: Row) -> str:
+        """The template filled with a labelled row and its answer."""
+        return "".join(piece.text for piece in self._answered(row))
+
     def prompt(self, row: Row) -> Prompt:
         answers = tuple(word for words in self.words(row) for word in words)
         before, after = self._fill(self.template.before, row), self._fill(self.template.after, row)
@@ -38,14 +46,11 @@ class Filler:
 
     @cached_property
     def _filled_shots(self) -> tuple[Pieces, ...]:
-        return tuple(
-            (
-                *self._fill(self.template.before, shot),
-                Piece(self.words(shot)[shot.label][0], Origin.OPTION),
-                *self._fill(self.template.after, shot),
-            )
-            for shot in self.shots
-        )
+        return tuple(map(self._answered, self.shots))
+
+    def _answered(self, row: Row) -> Pieces:
+        answer = Piece(self.words(row)[row.label][0], Origin.OPTION)
+        return (*self._fill(self.template.before, row), answer, *self._fill(self.template.after, row))
 
     def _letters(self, index: int) -> tuple[str, ...]:
         return self._label_words[index] if index < len(self._label_words) else (letter(index),)

@@ -13,6 +13,7 @@ from calibrant.data.labels import encode_labels
 from calibrant.data.task import Task
 from calibrant.errors import CalibrantError, listed
 from calibrant.prompts.choices import as_letters
+from calibrant.prompts.prompt import Origin, Piece, Prompt
 from calibrant.prompts.template import parse
 
 
@@ -21,6 +22,7 @@ class Row:
     fields: dict[str, str]
     options: tuple[str, ...] = ()  # an empty string is an option that this row lacks
     label: int = -1
+    number: int = 0  # in its table, from 1, for messages
 
     @property
     def fingerprint(self) -> str:
@@ -28,9 +30,28 @@ class Row:
         cells = [" ".join(cell.casefold().split()) for cell in (*self.fields.values(), *self.options)]
         return hashlib.blake2b(json.dumps(cells).encode(), digest_size=8).hexdigest()
 
+    def only(self, names: Sequence[str]) -> "Row":
+        """The row as a task with these fields, in this order, reads it."""
+        return replace(self, fields={name: self.fields[name] for name in names})
+
+    def as_text(self, option: str = "") -> Prompt:
+        """The row with no template, as it is embedded: each field on a line, and perhaps one option."""
+        pieces = [Piece(text, Origin.FIELD) for text in (*self.fields.values(), option) if text]
+        return Prompt(tuple(part for piece in pieces for part in (Piece("\n", Origin.TEMPLATE), piece))[1:], (), ("",))
+
 
 def field_names(task: Task) -> list[str]:
     return list(dict.fromkeys(name for text in task.templates for name in parse(text).fields))
+
+
+def with_templates(task: Task, templates: Sequence[str]) -> Task:
+    """The task with some of its templates. Text columns keep their fields, whose order of first use may change."""
+    kept = task.replace(templates=templates)
+    names = field_names(task)
+    if len(task.text) < 2 or len(names) < 2:
+        return kept
+    columns = dict(zip(names, names if set(names) == set(task.text) else task.text, strict=True))
+    return kept.replace(text=[columns[name] for name in field_names(kept)])
 
 
 def field_columns(task: Task, table: pl.DataFrame) -> dict[str, Sequence[str]]:
@@ -80,16 +101,16 @@ def read_rows(task: Task, table: pl.DataFrame, first_row: int = 1) -> list[Row]:
             raise CalibrantError(
                 f"row {first_row + index} has no options in {listed(task.options)}. Fill them in or remove the row."
             )
-        rows.append(Row({name: cells[index] for name, cells in fields.items()}, options))
+        rows.append(Row({name: cells[index] for name, cells in fields.items()}, options, number=first_row + index))
     return rows
 
 
 def with_labels(rows: Sequence[Row], values: Sequence[Any], classes: Sequence[Any]) -> list[Row]:
     options = [row.options for row in rows]
     labels = encode_labels(as_letters(values, options, classes), classes)
-    for number, (row, label) in enumerate(zip(rows, labels, strict=True), 1):
+    for row, label in zip(rows, labels, strict=True):
         if row.options and label >= 0 and not any(row.options[label : label + 1]):
             raise CalibrantError(
-                f"row {number} has the label {classes[label]!r}, but no such option. Correct the label or the options."
+                f"row {row.number} has the label {classes[label]!r}, but no such option. Correct one or the other."
             )
     return [replace(row, label=int(label)) for row, label in zip(rows, labels, strict=True)]

@@ -1,6 +1,5 @@
 """Drawing few-shot examples, and keeping their own scores out of anything that is fitted or judged."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from calibrant.errors import CalibrantError
 from calibrant.prompts.rows import Row
+from calibrant.prompts.sampling import interleaved
 
 
 def draw_shots(pool: Sequence[Row], count: int, seed: int) -> list[Row]:
@@ -18,14 +18,8 @@ def draw_shots(pool: Sequence[Row], count: int, seed: int) -> list[Row]:
             f"{count} shots were asked for, and there are {len(labelled)} labelled rows to draw them from. "
             f"Ask for 0 to {len(labelled)}."
         )
-    random = np.random.default_rng(seed)
-    seen: Counter[int] = Counter()
-    turns: list[tuple[int, int, int]] = []
-    for index in random.permutation(len(labelled)):
-        turns.append((seen[labelled[index].label], len(turns), index))
-        seen[labelled[index].label] += 1
-    chosen = [labelled[index] for _, _, index in sorted(turns)[:count]]
-    return [chosen[index] for index in random.permutation(count)]
+    chosen = interleaved(labelled, seed)[:count]
+    return [chosen[index] for index in np.random.default_rng(seed).permutation(count)]
 
 
 def hide_shots(rows: Sequence[Row], shots: Sequence[Row]) -> list[Row]:

@@ -1,6 +1,7 @@
 """Templates: text with `{column}` fields and one `{answer}` slot."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -30,6 +31,13 @@ def split(text: str) -> tuple[Part, ...]:
         else:
             parts.append(Part(piece[1:-1].strip(), True))
     return tuple(part for part in parts if part.text or part.is_field)
+
+
+def joined(parts: Iterable[Part]) -> str:
+    """The text that `split` cuts into these parts."""
+    return "".join(
+        f"{{{text}}}" if is_field else text.replace("{", "{{").replace("}", "}}") for text, is_field in parts
+    )
 
 
 @dataclass(frozen=True)

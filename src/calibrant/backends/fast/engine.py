@@ -22,7 +22,7 @@ _LEAST_TOKENS_PER_WORKER = 96
 class FastEngine(Engine):
     def __init__(self, checkpoint: Checkpoint, dtype: torch.dtype, device: torch.device) -> None:
         # Stored weights are mapped, not copied, and each is converted once, as it is laid out.
-        stored = torch.float32 if dtype == torch.float32 else "auto"
+        stored = torch.float32 if dtype == torch.float32 or checkpoint.changes else "auto"
         model = checkpoint.load(dtype=stored, attn_implementation=attention.NAME)
         accelerate(model, dtype, device)
         super().__init__(model, device, budget=640 if device.type == "cpu" else 8192)

@@ -70,10 +70,10 @@ class Trie(Layout):
         if how["window"] not in self._blocks:
             self._blocks[how["window"]] = self._cut(how["window"], sharing, query)
         blocks = self._blocks[how["window"]]
-        outputs = [
-            attention(own, *states.index_select(2, seen).chunk(2), mask)
-            for own, (seen, mask) in zip(query.split([len(mask) for _, mask in blocks], 2), blocks, strict=True)
-        ]
+        outputs = []
+        for own, (seen, mask) in zip(query.split([len(mask) for _, mask in blocks], 2), blocks, strict=True):
+            keys, values = states.index_select(2, seen).chunk(2)
+            outputs.append(attention(own, keys, values, mask))
         return torch.cat(outputs, 2)[0].unflatten(1, (-1, sharing)).transpose(0, 1).flatten(1, 2)
 
     def _cut(self, window: int | None, sharing: int, like: Tensor) -> list[tuple[Tensor, Tensor]]:
@@ -88,7 +88,8 @@ class Trie(Layout):
                 visible &= self.depth[own] - self.depth[seen] < window
                 seen, visible = seen[visible.any(0)], visible[:, visible.any(0)]
             extra = -len(seen) % _MULTIPLE
-            visible = visible[:, min(visible.all(0).argmin(), len(seen) - 1) // _MULTIPLE * _MULTIPLE :]
+            common = int(visible.all(0).argmin())  # keys that the whole block sees need no mask
+            visible = visible[:, common - common % _MULTIPLE :]
             mask = additive(torch.as_tensor(np.pad(visible, ((0, 0), (0, extra))).repeat(sharing, 0)), like)
             blocks.append((torch.as_tensor(np.pad(seen, (0, extra)), device=self.device), mask))
         return blocks

@@ -1,0 +1,1 @@
+"""Choosing among prompts, and finding words for labels. Models are reached only through the backends' protocols."""
