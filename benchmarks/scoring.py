@@ -21,10 +21,10 @@ from scipy.special import softmax
 
 from calibrant.backends import Runtime, open_backend
 from calibrant.backends.engine import merge
+from calibrant.backends.fast.batching import arrange, common_prefix
 from calibrant.backends.fast.layers import Projection
 from calibrant.backends.fast.workers import deal, most_workers
 from calibrant.backends.scoring import Scorer
-from calibrant.backends.tokens import shared_length
 from calibrant.prompts.filling import Filler
 from calibrant.prompts.template import parse
 
@@ -83,9 +83,7 @@ def necessary_flops(scorer, rows):
     if backend.checkpoint.kind == "encoder-decoder":
         return None
     passes = merge([q for row in rows for q in backend.encoder.fitted(scorer.fillers[0].prompt(row), False)])
-    tokens = backend.engine.arrange(passes)[0].sum()
-    if backend.checkpoint.kind == "causal":
-        tokens -= shared_length(passes[0].tokens, passes[-1].tokens)
+    tokens = arrange(passes, backend.checkpoint.kind)[0].sum() - common_prefix(passes, backend.checkpoint.kind)
     layers = [layer for layer in backend.engine.model.base_model.modules() if isinstance(layer, Projection)]
     return 2 * int(tokens) * sum(layer.matrix.numel() for layer in layers)
 

@@ -8,11 +8,12 @@ from calibrant.errors import CalibrantError
 if TYPE_CHECKING:
     from calibrant.classifier import PromptClassifier, load
     from calibrant.data.task import Task
+    from calibrant.study import run_study
 
-__all__ = ["CalibrantError", "PromptClassifier", "Task", "load"]
+__all__ = ["CalibrantError", "PromptClassifier", "Task", "load", "run_study"]
 
 # Imported on first use, so that `calibrant --help` and the NumPy-only packages stay quick.
-_HOMES = {"PromptClassifier": "classifier", "load": "classifier", "Task": "data.task"}
+_HOMES = {"PromptClassifier": "classifier", "load": "classifier", "Task": "data.task", "run_study": "study"}
 
 
 def __getattr__(name: str) -> Any:

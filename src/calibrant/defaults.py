@@ -9,3 +9,8 @@ TOP = 4
 
 Method = Literal["frozen", "pet", "ipet"]
 Criterion = Literal["similarity", "mutual-information", "global-entropy", "agreement", "accuracy", "nce", "random"]
+# Calibrators need only scores. The other methods of calibration need the model too.
+Calibrator = Literal["bayesian", "affine", "temperature", "vector", "batch", "prior-matching", "raw"]
+Calibration = Literal[
+    Calibrator, "contextual", "domain-context", "pride", "cyclic", "vote", "reasoning", "multiple-evidence"
+]

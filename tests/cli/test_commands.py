@@ -35,7 +35,7 @@ def test_fit_ends_with_what_to_expect_and_the_next_command(fitted):
 
 @pytest.mark.parametrize("extension", ["csv", "tsv", "jsonl", "jsonl.gz", "parquet", "xlsx"])
 def test_every_format_in_and_out(run, fitted, monkeypatch, extension):
-    monkeypatch.setattr("calibrant.cli.classify._ROWS_AT_ONCE", 3)
+    monkeypatch.setattr("calibrant.cli.predict._ROWS_AT_ONCE", 3)
     table = pl.DataFrame({"id": ["007", "NA", "=1+1", "4"], "text": [*NEW_TEXTS[:3], None]})
     write_table(f"in.{extension}", [table])
     run(f"predict model in.{extension} --out out.{extension} --dtype float32")

@@ -68,3 +68,12 @@ def test_criteria_that_need_labels_say_so(backend):
     made = examples(TEXTS, labels=["good", "bad"])
     with pytest.raises(CalibrantError, match="needs 4 labelled rows"):
         rank(backend("roberta"), made.task, made.rows, "accuracy", 2, 0)
+
+
+def test_a_search_among_many_rows_keeps_their_skew(tiny):
+    texts = [f"Ticket {number}" for number in range(400)]
+    classifier = PromptClassifier(tiny("roberta"), seed=np.int64(0)).fit(
+        texts, [number % 10 == 0 for number in range(400)]
+    )
+    assert classifier.predict_proba(texts)[:, 1].mean() == pytest.approx(0.1, abs=0.04)
+    assert '"seed":0' in classifier.record_.model_dump_json()

@@ -34,6 +34,15 @@ class Backend(Protocol):
     def sees_ahead(self) -> bool:
         """Whether the slot can see text that follows it."""
 
+    @property
+    def precision(self) -> str: ...
+
+    def seconds(self, prompts: Sequence[Prompt], chat: bool) -> float:
+        """About how long scoring one more prompt like these takes."""
+
+    def unload(self) -> None:
+        """Free the memory of the model, until it is needed again."""
+
     def check_words(self, prompt: Prompt, chat: bool) -> None:
         """Refuse label words that the model cannot read or cannot tell apart."""
 
@@ -53,6 +62,19 @@ class ReadsVocabulary(Protocol):
         self, prompts: Sequence[Prompt], chat: bool, advance: Callable[[float], None]
     ) -> tuple[list[str], np.ndarray]:
         """Every word that is one token, and its log-probability at each prompt's slot (prompts x words)."""
+
+
+@runtime_checkable
+class Generates(Protocol):
+    def generate(
+        self,
+        prompts: Sequence[Prompt],
+        chat: bool,
+        most_tokens: int,
+        seed: int | None,
+        advance: Callable[[float], None],
+    ) -> list[str]:
+        """What the model writes at each prompt's slot: sampled, or with no seed the likeliest."""
 
 
 Ability = TypeVar("Ability")

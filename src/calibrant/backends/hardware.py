@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from functools import cache
 
 import torch
 
@@ -63,6 +64,7 @@ def is_out_of_memory(error: RuntimeError) -> bool:
     )
 
 
+@cache
 def product_rate(device: torch.device, dtype: torch.dtype) -> float:
     """Floating-point operations per second, from a few large matrix products."""
     matrix = torch.ones(1024, 1024, device=device, dtype=dtype)

@@ -16,15 +16,19 @@ from calibrant.backends.cache import Cache, digest_of
 from calibrant.backends.checkpoint import Checkpoint
 from calibrant.backends.engine import Engine, Output, merge
 from calibrant.backends.fast import FastEngine, is_served
-from calibrant.backends.hardware import pick_device, pick_dtype
+from calibrant.backends.fast.batching import arrange, common_prefix
+from calibrant.backends.hardware import pick_device, pick_dtype, product_rate
 from calibrant.backends.plain import PlainEngine
 from calibrant.backends.queries import Encoder, Query
+from calibrant.backends.writing import Writer
 from calibrant.errors import CalibrantError, LocatedError
 from calibrant.prompts.prompt import Prompt
 
 SCORING_VERSION = 1  # raise it when the same queries would get other scores
 _SECONDS_BETWEEN_SAVES = 1
 _DISTRIBUTIONS_AT_ONCE = 128
+_WRITTEN_AT_ONCE = 16
+_EFFICIENCY = 0.55  # the share of the matrix products' rate that a whole run reaches
 
 
 class LocalBackend:
@@ -46,6 +50,10 @@ class LocalBackend:
         return self.checkpoint.revision
 
     @property
+    def precision(self) -> str:
+        return str(self.dtype).removeprefix("torch.")
+
+    @property
     def sees_ahead(self) -> bool:
         return self.encoder.sees_ahead
 
@@ -54,7 +62,8 @@ class LocalBackend:
         return (FastEngine if self.fast else PlainEngine)(self.checkpoint, self.dtype, self.device)
 
     def unload(self) -> None:
-        self.__dict__.pop("engine", None)
+        for name in ("engine", "_writer"):
+            self.__dict__.pop(name, None)
         gc.collect()  # a model's modules refer to each other
 
     def tuned(self, changes: Path) -> "LocalBackend":
@@ -98,6 +107,46 @@ class LocalBackend:
                 asked.append([query._replace(positions=query.positions[-1:], targets=query.targets[-1:])])
             rows += [distribution[tokens] for distribution in self._read(asked, "vocabulary", advance)]
         return list(words), np.array(rows)
+
+    def generate(
+        self,
+        prompts: Sequence[Prompt],
+        chat: bool,
+        most_tokens: int,
+        seed: int | None,
+        advance: Callable[[float], None],
+    ) -> list[str]:
+        """Not cached, since the cache holds no text."""
+        writer, encoder = self._writer, self.encoder.limited(max(self.encoder.limit - most_tokens, 1))
+        inputs = [encoder.fitted(replace(prompt, answers=(" a",)), chat)[0] for prompt in prompts]
+        contexts = [query.tokens[: query.positions[0] + 1] for query in inputs]
+        order = sorted(range(len(contexts)), key=lambda index: len(contexts[index]))
+        texts: dict[int, tuple[str, bool]] = {}
+        for start in range(0, len(order), _WRITTEN_AT_ONCE):
+            batch = order[start : start + _WRITTEN_AT_ONCE]
+            texts.update(zip(batch, writer.continued([contexts[i] for i in batch], most_tokens, seed), strict=True))
+            advance(len(batch))
+        return [texts[index][0] for index in range(len(prompts))]
+
+    @cached_property
+    def _writer(self) -> Writer:
+        return Writer(self.checkpoint, self.dtype, self.device)
+
+    def seconds(self, prompts: Sequence[Prompt], chat: bool) -> float:
+        encoder = self.encoder.limited(self.encoder.limit)  # a copy, so that these do not count as shortened
+        passes = merge([query for prompt in prompts for query in encoder.fitted(prompt, chat)])
+        tokens = sum(len(one.tokens) + len(one.source) for one in passes)
+        if self.fast:
+            costs = arrange(passes, self.checkpoint.kind)[0]
+            tokens = int(costs.sum()) - common_prefix(passes, self.checkpoint.kind)
+        return self.seconds_for(tokens / len(prompts))
+
+    def seconds_for(self, tokens: float) -> float:
+        """About how long forward passes over so many tokens take, from a short timing of matrix products."""
+        config = self.checkpoint.config.get_text_config()
+        inner = getattr(config, "intermediate_size", None) or 4 * config.hidden_size
+        weights = config.num_hidden_layers * config.hidden_size * (4 * config.hidden_size + 2 * inner)
+        return float(2 * weights * tokens / (_EFFICIENCY * product_rate(self.device, self.dtype)))
 
     def _read(self, asked: Sequence[list[Query]], output: Output, advance: Callable[[float], None]) -> list[np.ndarray]:
         """For each list of queries, their values end to end."""

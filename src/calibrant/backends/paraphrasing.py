@@ -1,14 +1,10 @@
 """Rewording a sentence with a local instruction model."""
 
-from functools import cached_property
-from typing import Any
-
-import torch
-
 from calibrant.backends import Runtime
 from calibrant.backends.checkpoint import Checkpoint
 from calibrant.backends.hardware import pick_device, pick_dtype
 from calibrant.backends.tokens import Tokens
+from calibrant.backends.writing import Writer
 from calibrant.errors import LocatedError
 from calibrant.prompts.candidates import STAND_IN
 
@@ -24,17 +20,12 @@ _EXAMPLES = (
 
 class ModelParaphraser:
     def __init__(self, name: str, runtime: Runtime, seed: int) -> None:
-        self.checkpoint = Checkpoint(name)
-        self.device = pick_device(runtime.device)
-        self.dtype = pick_dtype(runtime.dtype, self.device)
-        self.seed = seed
-        if self.checkpoint.kind != "causal" or not self.checkpoint.tokenizer.chat_template:
-            raise LocatedError(f"The model {name!r} cannot paraphrase. Choose a causal model with a chat template.")
+        self.checkpoint, self.seed = Checkpoint(name), seed
+        device = pick_device(runtime.device)
+        self.writer = Writer(self.checkpoint, pick_dtype(runtime.dtype, device), device)
+        if not self.checkpoint.tokenizer.chat_template:
+            raise LocatedError(f"The model {name!r} cannot paraphrase. Choose one with a chat template.")
         self.tokens = Tokens(self.checkpoint.tokenizer)
-
-    @cached_property
-    def model(self) -> Any:
-        return self.checkpoint.load(dtype=self.dtype).to(self.device)
 
     def __call__(self, sentence: str) -> list[str]:
         messages = []
@@ -45,19 +36,6 @@ class ModelParaphraser:
         text = tokenizer.apply_chat_template(
             messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
         )
-        ids = torch.tensor(self.tokens.ids(text), dtype=torch.long, device=self.device)[None]
         room = 2 * len(self.tokens.ids(sentence)) + 8
-        with torch.random.fork_rng(), torch.inference_mode():
-            torch.manual_seed(self.seed)
-            written = self.model.generate(
-                ids,
-                attention_mask=torch.ones_like(ids),
-                do_sample=True,
-                temperature=1.0,
-                top_p=0.9,
-                num_return_sequences=SAMPLES,
-                max_new_tokens=room,
-                pad_token_id=tokenizer.eos_token_id,
-            )[:, ids.shape[1] :]
-        finished = written[(written == tokenizer.eos_token_id).any(1)]
-        return [each.strip() for each in tokenizer.batch_decode(finished, skip_special_tokens=True)]
+        written = self.writer.continued([self.tokens.ids(text)] * SAMPLES, room, self.seed)
+        return [new.strip() for new, ended in written if ended]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from calibrant.data.task import Task
 from calibrant.errors import CalibrantError, LocatedError
 from calibrant.progress import log, progress
 from calibrant.prompts.filling import Filler
+from calibrant.prompts.prompt import Prompt
 from calibrant.prompts.rows import Row
 from calibrant.prompts.template import parse
 
@@ -23,9 +25,15 @@ class Scorer:
     def __init__(self, backend: Backend, task: Task, shots: Sequence[Row] = ()) -> None:
         self.backend = backend
         self.task = task
+        self.shots = shots
         self.fillers = [Filler(task, parse(text), shots) for text in task.templates]
         for filler in self.fillers:
             self._check(filler.template.text)
+
+    @property
+    def has_bias(self) -> bool:
+        """Whether a column means the same in every row. It does not where options are scored by their own text."""
+        return not self.task.options or any(filler.template.lists_options for filler in self.fillers)
 
     def _check(self, text: str) -> None:
         template = parse(text)
@@ -72,9 +80,20 @@ class Scorer:
             cells = [(f, r) for r in range(start, min(start + step, len(rows))) for f in range(len(self.fillers))]
             prompts = [self.fillers[f].prompt(rows[r]) for f, r in cells]
             try:
-                results = self.backend.score(prompts, self.task.chat, advance)
+                results = self.answer_scores(prompts, advance)
             except PromptError as error:
                 raise CalibrantError(f"row {rows[cells[error.index][1]].number}: {error}") from error
             for (f, r), scores in zip(cells, results, strict=True):
                 np.logaddexp.at(logits[f, r], self.fillers[f].labels(rows[r]), scores)  # a label's words add up
         return logits
+
+    def answer_scores(self, prompts: Sequence[Prompt], advance: Callable[[float], None]) -> list[np.ndarray]:
+        scores = self.backend.score(prompts, self.task.chat, advance)
+        if self.task.normalize == "length":
+            return [
+                own / [len(answer) for answer in prompt.answers] for own, prompt in zip(scores, prompts, strict=True)
+            ]
+        if self.task.normalize == "pmi":
+            alone = [replace(prompt.with_fields_cut(0), shots=()) for prompt in prompts]
+            return list(map(np.subtract, scores, self.backend.score(alone, self.task.chat, lambda _: None)))
+        return scores

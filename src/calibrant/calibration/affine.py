@@ -36,7 +36,7 @@ class AffineCalibrator(Calibrator):
         labels, valid = labels[labelled], valid[labelled]
         scores = centre_rows(scores.compress(labelled, axis=1), valid)
         prompts, _, columns = scores.shape
-        targets = self._targets(labels, valid)
+        targets = targets_of(labels, valid, self.priors, self.bias)
         units = np.array([spread(prompt, valid) for prompt in scores])
         scores /= units[:, None, None]  # the optimum is the same, and is found as surely at any scale
 
@@ -50,11 +50,12 @@ class AffineCalibrator(Calibrator):
         best = minimise(objective, np.concatenate([weights, np.zeros(columns)]), bounds, tolerance=1e-10)
         return best[:prompts] / units, best[prompts:]
 
-    def _targets(self, labels: Ints, valid: Mask) -> Floats:
-        rows, columns = valid.shape
-        targets = np.eye(columns)[labels] * prior_weights(labels, columns, self.priors)[:, None]
-        # The best beta for a class with no row is -inf. Such classes share half a row, to stay possible.
-        absent = valid & ~targets.any(axis=0)
-        if self.bias and self.priors is None and absent.any():
-            targets += 0.5 * absent / absent.sum()
-        return targets / rows
+
+def targets_of(labels: Ints, valid: Mask, priors: ArrayLike | None, bias: bool) -> Floats:
+    rows, columns = valid.shape
+    targets = np.eye(columns)[labels] * prior_weights(labels, columns, priors)[:, None]
+    # The best beta for a class with no row is -inf. Such classes share half a row, to stay possible.
+    absent = valid & ~targets.any(axis=0)
+    if bias and priors is None and absent.any():
+        targets += 0.5 * absent / absent.sum()
+    return targets / rows

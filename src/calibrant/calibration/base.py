@@ -5,7 +5,7 @@ The estimator protocol is written out here because importing scikit-learn takes 
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,6 +28,7 @@ class Calibrator(ABC):
     """
 
     method: ClassVar[str]
+    scales_ = cast("Floats | None", None)  # a further factor for each label, which only vector scaling has
 
     @abstractmethod
     def _solve(self, scores: Floats, labels: Ints, valid: Mask) -> tuple[Floats, Floats]:
@@ -54,13 +55,15 @@ class Calibrator(ABC):
         self._check_fitted()
         scores, mask = check_scores(logits, valid)
         prompts, _, columns = scores.shape
-        biased = self.beta_.any()  # without a bias the columns have no identity, so their number may change
+        # Without a bias the columns have no identity, so their number may change.
+        biased = self.beta_.any() or self.scales_ is not None
         if prompts != len(self.weights_) or (biased and columns != len(self.beta_)):
             raise CalibrantError(
                 f"logits has {prompts} prompt(s) and {columns} labels, but the calibrator was fitted on "
                 f"{len(self.weights_)} and {len(self.beta_)}. Score the same prompts and labels, or refit."
             )
         scores = _raise_censored(_normalise(scores, mask), self.floor_)
+        scores = scores if self.scales_ is None else scores * self.scales_
         return combine(scores, mask, self.weights_, self.beta_ if biased else 0.0)
 
     def predict_proba(self, logits: ArrayLike, valid: ArrayLike | None = None) -> Floats:
@@ -71,6 +74,13 @@ class Calibrator(ABC):
         """The most probable column of each row."""
         return self.predict_proba(logits, valid).argmax(axis=1)
 
+    def widen(self, columns: int) -> Self:
+        """Accept further columns, such as an option's position that the fit never saw, with no bias."""
+        more = (0, columns - len(self.beta_))
+        self.beta_ = np.pad(self.beta_, more)
+        self.scales_ = None if self.scales_ is None else np.pad(self.scales_, more, "mean")
+        return self
+
     def to_dict(self) -> dict[str, Any]:
         """The settings and the fit as plain JSON values, which `from_dict` restores exactly."""
         self._check_fitted()
@@ -80,6 +90,7 @@ class Calibrator(ABC):
             "weights": self.weights_.tolist(),
             "beta": self.beta_.tolist(),
             "floor": self.floor_,
+            **({} if self.scales_ is None else {"scales": self.scales_.tolist()}),
         }
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

@@ -59,7 +59,7 @@ def estimate(
         return None
     independent_rows = float(sizes.sum() ** 2 / (sizes @ sizes))  # copies of a row are no new evidence
 
-    held_out = cross_validate(calibrator, scores, numbers, mask, _fold_count(truth), groups, seed)[labelled]
+    held_out = out_of_sample(calibrator, scores, numbers, mask, groups, seed)[labelled]
     accuracy = float(np.mean(held_out.argmax(axis=1) == truth))
     accuracy_interval = _wilson_interval(accuracy, independent_rows)
     entropy = label_entropy(truth)
@@ -70,6 +70,13 @@ def estimate(
     useless = loss >= USELESS_ABOVE * _baseline_loss(truth, mask[labelled])
     nce_interval = (low / entropy, high / entropy)
     return Estimate(len(truth), accuracy, accuracy_interval, loss / entropy, nce_interval, useless)
+
+
+def out_of_sample(
+    calibrator: Calibrator, logits: ArrayLike, labels: Ints, valid: Mask, groups: ArrayLike | None, seed: int
+) -> Floats:
+    """The log-probabilities that `estimate` judges."""
+    return cross_validate(calibrator, logits, labels, valid, _fold_count(labels[labels != UNLABELLED]), groups, seed)
 
 
 def _fold_count(labels: Ints) -> int:

@@ -14,13 +14,18 @@ def label_entropy(labels: Ints, row_weights: Floats | None = None) -> float:
     return float(-shares @ np.log(shares))
 
 
+def check_priors(priors: ArrayLike, columns: int) -> Floats:
+    target = as_array(priors, "priors", float)
+    if target.shape != (columns,) or (target < 0).any() or not abs(target.sum() - 1) < 1e-6:
+        raise CalibrantError(f"priors is {target.tolist()}. Pass {columns} probabilities that sum to 1.")
+    return target
+
+
 def prior_weights(labels: Ints, columns: int, priors: ArrayLike | None) -> Floats:
     """Each row's prior / frequency, as in Ferrer's expected_cost. The weights average 1."""
     if priors is None:
         return np.ones(len(labels))
-    target = as_array(priors, "priors", float)
-    if target.shape != (columns,) or (target < 0).any() or not abs(target.sum() - 1) < 1e-6:
-        raise CalibrantError(f"priors is {target.tolist()}. Pass {columns} probabilities that sum to 1.")
+    target = check_priors(priors, columns)
     counts = np.bincount(labels, minlength=columns)
     absent = np.flatnonzero((counts == 0) & (target > 0))
     if absent.size:

@@ -8,14 +8,25 @@ import numpy as np
 from calibrant.calibration.affine import AffineCalibrator
 from calibrant.calibration.base import Calibrator
 from calibrant.calibration.bayesian import BayesianCalibrator
+from calibrant.calibration.label_free import BatchCalibrator, DividingCalibrator, PriorMatchingCalibrator, RawCalibrator
+from calibrant.calibration.vector import VectorCalibrator
 from calibrant.errors import CalibrantError, listed
 
 KEYS = ("method", "settings", "weights", "beta", "floor")
+_KINDS = (
+    AffineCalibrator,
+    BatchCalibrator,
+    BayesianCalibrator,
+    DividingCalibrator,
+    PriorMatchingCalibrator,
+    RawCalibrator,
+    VectorCalibrator,
+)
 
 
 def from_dict(state: Any) -> Calibrator:
     """The calibrator that wrote `state`, giving exactly the same probabilities."""
-    if not isinstance(state, dict) or state.keys() != set(KEYS):
+    if not isinstance(state, dict) or state.keys() - {"scales"} != set(KEYS):
         found = list(state) if isinstance(state, dict) else state
         raise _damaged("content", found, f"the keys {listed(KEYS)}")
     method, settings, weights, beta, floor = (state[key] for key in KEYS)
@@ -26,6 +37,10 @@ def from_dict(state: Any) -> Calibrator:
         raise _damaged("beta", beta, "a list of one finite number per label")
     if not (_are_numbers([floor], at_least=1) and floor < 0):
         raise _damaged("floor", floor, "a negative number")
+    if isinstance(calibrator, VectorCalibrator):
+        if not (_are_numbers(state.get("scales"), at_least=2) and len(state["scales"]) == len(beta)):
+            raise _damaged("scales", state.get("scales"), "a list of one finite number per label")
+        calibrator.scales_ = np.array(state["scales"], dtype=float)
     calibrator.weights_ = np.array(weights, dtype=float)
     calibrator.beta_ = np.array(beta, dtype=float)
     calibrator.floor_ = float(floor)
@@ -33,7 +48,7 @@ def from_dict(state: Any) -> Calibrator:
 
 
 def _unfitted(method: Any, settings: Any) -> Calibrator:
-    calibrators = {each.method: each for each in (AffineCalibrator(), BayesianCalibrator())}
+    calibrators = {each.method: each() for each in _KINDS}
     if not isinstance(method, str) or method not in calibrators:
         raise _damaged("method", method, f"one of {listed(calibrators)}")
     defaults = calibrators[method].get_params()

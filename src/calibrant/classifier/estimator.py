@@ -12,24 +12,24 @@ from sklearn.utils.validation import check_is_fitted
 
 from calibrant import defaults
 from calibrant.backends import Runtime, open_backend
-from calibrant.backends.scoring import Scorer
-from calibrant.calibration import Estimate, from_dict
+from calibrant.calibration import Estimate
 from calibrant.classifier import record
-from calibrant.classifier.predictions import with_predictions
+from calibrant.classifier.deciding import Deciding
+from calibrant.classifier.predictor import Predictor
 from calibrant.classifier.recipe import Recipe
 from calibrant.classifier.tuning import open_scorer
 from calibrant.data.columns import as_table
 from calibrant.data.labels import encode_labels
 from calibrant.data.reading import read_table
 from calibrant.data.task import Task, TaskLike, as_task
-from calibrant.errors import CalibrantError, located
+from calibrant.errors import CalibrantError, LocatedError, located
 from calibrant.files import Folder
 from calibrant.finetune.settings import as_training
-from calibrant.metrics import summarize
+from calibrant.methods import Method
 from calibrant.progress import log
 from calibrant.prompts.choices import widened
-from calibrant.prompts.examples import label_values, read_examples, read_labelled
-from calibrant.prompts.rows import Row, field_names, read_rows
+from calibrant.prompts.examples import label_values, read_examples
+from calibrant.prompts.rows import field_names, read_rows
 
 _RUNTIME = ("dtype", "device", "cache")
 
@@ -43,6 +43,7 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
             in the rows.
         labels: the labels' names, or a mapping from them to their words. Needed only where no row has the label.
         method: "frozen" leaves the model as it is. "pet" and "ipet" fine-tune a copy for each template.
+        calibration: the method of calibration, such as "affine" or "contextual".
         select_by, top: keep the `top` templates by this criterion, of the task's or else of generated candidates.
         training: settings of fine-tuning, such as `{"epochs": 4, "lora_rank": 8}`.
         shots: how many labelled rows are shown in every prompt. They are not used for calibration.
@@ -58,6 +59,7 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         *,
         labels: Any = None,
         method: str = "frozen",
+        calibration: defaults.Calibration = "bayesian",
         select_by: str | None = None,
         top: int = defaults.TOP,
         training: Any = None,
@@ -72,6 +74,7 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         self.task = task
         self.labels = labels
         self.method = method
+        self.calibration = calibration
         self.select_by = select_by
         self.top = top
         self.training = training
@@ -88,9 +91,11 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         An empty label (None, NaN or "") marks an unlabelled row. `unlabeled` is more of them: rows like `X`, or
         the `Path` of a table.
         """
-        for name in ("record_", "_scorer"):
+        for name in ("record_", "_predictor"):
             self.__dict__.pop(name, None)
-        recipe = Recipe(self.method, self.select_by, self.top, self.shots, as_training(self.training), self.seed)
+        recipe = Recipe(
+            self.method, self.calibration, self.select_by, self.top, self.shots, as_training(self.training), self.seed
+        )
         table, given = as_table(X), as_task(self.task)
         if self.labels is not None:
             given = as_task(given.model_dump() | {"labels": self.labels})
@@ -106,7 +111,11 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
 
         fitted = recipe.fit(backend, given, examples)
         fields = field_names(fitted.scorer.task)
-        settings = {name: value for name, value in self.get_params().items() if name not in _RUNTIME}
+        settings = {
+            name: value.item() if isinstance(value, np.generic) else value
+            for name, value in self.get_params().items()
+            if name not in _RUNTIME
+        }
         as_json = {"model": backend.name, "task": given.model_dump(), "labels": None}
         self.record_ = record.Record(
             model=backend.name,
@@ -116,13 +125,17 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
             classes=examples.classes,
             shots=fitted.shots,
             tuning=fitted.tuning,
-            calibrator=fitted.calibrator.to_dict(),
-            estimate=fitted.estimate,
+            calibration=self.calibration,
+            seed=self.seed,
+            calibrator=fitted.calibrated.calibrator.to_dict(),
+            priors=fitted.calibrated.priors,
+            estimate=fitted.calibrated.estimate,
             notes=fitted.notes,
             settings=settings | as_json | {"training": recipe.training.model_dump(exclude_defaults=True)},
             fitted_on=sorted({row.only(fields).fingerprint for row in examples.rows if row.label >= 0}),
         )
-        self._scorer, self._weights = fitted.scorer, fitted.weights
+        self._predictor, self._weights = Predictor(self.record_, fitted.scorer), fitted.weights
+        self._held_out = (fitted.calibrated.rows, fitted.calibrated.held_out)
         for note in fitted.notes:
             log.warning("%s", note)
         return self
@@ -142,8 +155,7 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         return self.record_.estimate
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return self._log_probabilities(read_rows(self.task_, as_table(X)))
+        return self._predictor.log_probabilities(read_rows(self.task_, as_table(X)))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Rows x `classes_`. Rows with more options than any row of the fit add columns at the end."""
@@ -153,42 +165,29 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         probabilities = self.predict_proba(X)
         return _array(widened(self.record_.classes, probabilities.shape[1]))[probabilities.argmax(axis=1)]
 
-    def predict_tables(
-        self, tables: Callable[[], Iterable[pl.DataFrame]], text: Sequence[str] = ()
-    ) -> Iterator[pl.DataFrame]:
-        """Each table with `prediction`, `confidence` and `p_<label>` added, holding only one table at a time.
+    def decide(self, X: Any, **deciding: Any) -> pl.DataFrame:
+        """`X` as a table, with the columns that `calibrant predict` adds. `Deciding` lists the arguments."""
+        table = as_table(X)
+        return pl.concat(self._predictor.predict_tables(lambda: [table], deciding=Deciding(**deciding)))
 
-        `tables` is called twice, so that every row is checked before the model runs. `text` names other text columns.
+    def predict_tables(self, tables: Callable[[], Iterable[pl.DataFrame]], **options: Any) -> Iterator[pl.DataFrame]:
+        """`decide` for more rows than fit in memory. See `Predictor.predict_tables`."""
+        return self._predictor.predict_tables(tables, **options)
+
+    def evaluate(self, X: Any, y: Any = None, **options: Any) -> dict[str, Any]:
+        """Accuracy, NCE, ECE and more, with intervals, on the labelled rows that the fit has not seen.
+
+        `report` names an HTML file to write, and `text` and `label` other columns than the fit had.
         """
-        check_is_fitted(self)
-        task = self.task_.with_columns(list(text), None)
-        count, width = 0, 0
-        for table in tables():
-            width = max([width, *(len(row.options) for row in read_rows(task, table, count + 1))])
-            count += table.height
-        classes, done = widened(self.record_.classes, width), 0
-        with self._scorer.reporting(count) as advance:
-            for table in tables():
-                probabilities = np.exp(self._log_probabilities(read_rows(task, table, done + 1), advance))
-                yield with_predictions(table, probabilities, classes, report=not done)
-                done += table.height
+        return self._predictor.evaluate(X, y, **options)
 
-    def evaluate(self, X: Any, y: Any = None, text: Sequence[str] = (), label: str | None = None) -> dict[str, Any]:
-        """Accuracy, NCE, ECE and more, with intervals, on the labelled rows that the fit has not seen."""
+    def report(self, path: str | Path) -> None:
+        """Write an HTML report on the fit's own labelled rows, out of sample. They are not saved with a classifier."""
         check_is_fitted(self)
-        rows = read_labelled(self.task_.with_columns(list(text), label), as_table(X), self.record_.classes, y)
-        labelled, seen = [row for row in rows if row.label >= 0], set(self.record_.fitted_on)
-        fresh = [row for row in labelled if row.fingerprint not in seen]
-        if not fresh:
-            cause = "the classifier was fitted on every labelled row here" if labelled else "no row has a label"
-            raise CalibrantError(f"there is nothing to evaluate, since {cause}. Give other labelled rows.")
-        log_probabilities = self._log_probabilities(fresh)
-        summary = summarize([row.label for row in fresh], log_probabilities, np.isfinite(log_probabilities), self.seed)
-        if len(fresh) < len(labelled):
-            summary["notes"].append(f"Left out: {len(labelled) - len(fresh)} row(s) that the classifier was fitted on.")
-        if len(labelled) < len(rows):
-            summary["notes"].append(f"Left out: {len(rows) - len(labelled)} row(s) without a label.")
-        return summary
+        rows, held_out = self._held_out
+        if held_out is None:
+            raise LocatedError(f"{path}: a report needs a fresh fit on six labelled rows or more. Use evaluate's.")
+        self._predictor.report(path, "Out of sample on the labelled rows", rows, held_out)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, where spellings of one label count as equal and rows without a label are left out."""
@@ -205,28 +204,21 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         record.write(self.record_, Path(path), self._weights.path)
 
-    def _log_probabilities(self, rows: Sequence[Row], advance: Callable[[float], None] | None = None) -> np.ndarray:
-        if not rows:
-            return np.zeros((0, len(self.record_.classes)))
-        scores = self._scorer.score(rows, advance)
-        calibrator = from_dict(self.record_.calibrator)
-        # An option's position that the fit never saw has no bias.
-        calibrator.beta_ = np.pad(calibrator.beta_, (0, scores.valid.shape[1] - len(calibrator.beta_)))
-        return calibrator.predict_log_proba(scores.logits, scores.valid)
-
     @property
     def _runtime(self) -> Runtime:
         return Runtime(self.dtype, self.device, self.cache)
 
     @cached_property
-    def _scorer(self) -> Scorer:
+    def _predictor(self) -> Predictor:
+        check_is_fitted(self)
         fit = self.record_
         backend = open_backend(fit.model, self._runtime, fit.revision, fit.max_length)
-        return open_scorer(backend, fit.task, fit.shots, fit.tuning, self._weights)
+        scorer = open_scorer(backend, fit.task, fit.shots, fit.tuning, self._weights)
+        return Predictor(fit, Method(fit.calibration, fit.seed).scorer(scorer))
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle or copy leaves the loaded model behind, and takes fine-tuned weights along."""
-        state = {name: value for name, value in super().__getstate__().items() if name != "_scorer"}
+        state = {name: value for name, value in super().__getstate__().items() if name != "_predictor"}
         if "record_" in state and self.record_.files:
             state["_weights"] = {name: (self._weights.path / name).read_bytes() for name in self.record_.files}
         return state
@@ -252,7 +244,7 @@ def load(path: str | Path, *, dtype: str = "auto", device: str = "auto", cache: 
         if unknown := saved.settings.keys() - classifier.get_params().keys():
             raise CalibrantError(f"its {record.FILE} has the unknown setting {min(unknown)!r}. Upgrade Calibrant.")
     classifier.set_params(**saved.settings).record_ = saved
-    classifier._weights = Folder(Path(path).resolve())
+    classifier._weights, classifier._held_out = Folder(Path(path).resolve()), ([], None)
     return classifier
 
 

@@ -4,49 +4,47 @@ One rule orders them: a row whose label has shaped the scores is never used to c
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
+from calibrant import defaults
 from calibrant.backends import Backend
 from calibrant.backends.scoring import Scorer
-from calibrant.calibration import BayesianCalibrator, Calibrator, Estimate, estimate
-from calibrant.calibration.bayesian import ENOUGH_ROWS
+from calibrant.classifier.calibrating import Calibrated, calibrate, rows_to_calibrate_on
 from calibrant.classifier.record import Tuning
 from calibrant.classifier.tuning import open_scorer, tune
 from calibrant.data.task import Task
-from calibrant.defaults import Method
 from calibrant.errors import CalibrantError, LocatedError, listed
 from calibrant.files import Folder
 from calibrant.finetune.settings import Training
+from calibrant.methods import Method
 from calibrant.prompts.candidates import to_choose_from
 from calibrant.prompts.examples import Examples
 from calibrant.prompts.rows import Row, with_templates
-from calibrant.prompts.sampling import sample, set_aside
+from calibrant.prompts.sampling import set_aside
 from calibrant.prompts.shots import draw_shots, hide_shots
-from calibrant.prompts.template import parse
 from calibrant.selection.ranking import NEED_LABELS, check_criterion, rank
-from calibrant.selection.words import WordSearch, needs_words
+from calibrant.selection.words import MOST_ROWS, WordSearch, needs_words
 
 ASIDE_FROM_TRAINING = 0.25
 ASIDE_FROM_CHOOSING = 0.5
-UNLABELLED_TO_CENTRE = 256
 
 
-@dataclass
+@dataclass(frozen=True)
 class Fitted:
     scorer: Scorer
-    calibrator: Calibrator
-    estimate: Estimate | None
+    calibrated: Calibrated
     shots: list[Row]
     tuning: Tuning | None
     weights: Folder
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
 
 
 @dataclass(frozen=True)
 class Recipe:
     method: str
+    calibration: defaults.Calibration
     select_by: str | None
     top: int
     shots: int
@@ -54,8 +52,13 @@ class Recipe:
     seed: int
 
     def __post_init__(self) -> None:
-        if self.method not in get_args(Method):
-            raise LocatedError(f"There is no method {self.method!r}. Choose from {listed(get_args(Method))}.")
+        if self.method not in get_args(defaults.Method):
+            raise LocatedError(f"There is no method {self.method!r}. Choose from {listed(get_args(defaults.Method))}.")
+        Method(self.calibration)
+        if self.method != "frozen" and self.calibration not in get_args(defaults.Calibrator):
+            raise LocatedError(
+                f"The calibration {self.calibration} is for frozen models. Choose another with {self.method}."
+            )
         if self.select_by:
             check_criterion(self.select_by)
         if self.top < 1:
@@ -67,12 +70,15 @@ class Recipe:
 
     def fit(self, backend: Backend, given: Task, examples: Examples) -> Fitted:
         task = Scorer(backend, examples.task).task  # which checks it
+        method = Method(self.calibration, self.seed)
         shots = draw_shots(examples.rows, self.shots, self.seed)
         rows = hide_shots(examples.rows, shots)
         labelled, unlabelled = [row for row in rows if row.label >= 0], [row for row in rows if row.label < 0]
         notes = _assumptions(examples)
         searches = needs_words(given, examples) and len({row.label for row in labelled}) == len(examples.classes)
         learning, calibrating = self._split(labelled, searches)
+        if method.needs_labels and not calibrating:
+            raise CalibrantError(f"the calibration {method.name} needs labelled rows. Label some, or use bayesian.")
 
         search = WordSearch(backend, task, learning + unlabelled, self.seed) if searches else None
         if search:
@@ -81,7 +87,7 @@ class Recipe:
             notes.append(f"The labels' names say little, so words were found for them: {found}.")
         if self.select_by:
             task = to_choose_from(given, task, backend.sees_ahead)
-            known = learning if learning is not calibrating else hide_shots(learning, learning)
+            known = learning if learning is not calibrating else [replace(row, label=-1) for row in learning]
             ranked = rank(backend, task, known + unlabelled, self.select_by, self.top, self.seed)
             task = with_templates(task, [one.template for one in ranked[: self.top]])
         tuning, weights = None, Folder(Path())
@@ -90,25 +96,20 @@ class Recipe:
             task, tuning, weights = tune(
                 backend, task, learning + unlabelled, self.training, generations, self.seed, notes
             )
-        scorer = open_scorer(backend, task, shots, tuning, weights)
+        scorer = method.scorer(open_scorer(backend, task, shots, tuning, weights))
 
         if search and learning is calibrating:
             used, scores = search.held_out()
         else:
-            # With enough labels, the calibrator has no use for unlabelled rows.
-            used = calibrating + sample(unlabelled, UNLABELLED_TO_CENTRE * (len(calibrating) < ENOUGH_ROWS), self.seed)
+            used = rows_to_calibrate_on(method, calibrating, unlabelled)
             scores = scorer.score(used)
-        # Where options are scored by their own text, their positions mean nothing.
-        calibrator = BayesianCalibrator(bias=not task.options or any(parse(t).lists_options for t in task.templates))
-        groups = [row.fingerprint for row in used]
-        expected = estimate(calibrator, scores.logits, scores.labels, scores.valid, groups, self.seed)
-        if expected and expected.useless:
+        calibrated = calibrate(method, scorer, used, scores)
+        if calibrated.estimate and calibrated.estimate.useless:
             notes.append(
                 "The prompts are useless on these rows: they do no better than the label frequencies. "
                 "Give the labels telling words or write templates in a task file, or try another model."
             )
-        calibrator.fit(scores.logits, scores.labels, scores.valid)
-        return Fitted(scorer, calibrator, expected, shots, tuning, weights, notes)
+        return Fitted(scorer, calibrated, shots, tuning, weights, notes)
 
     def _split(self, labelled: list[Row], searches: bool) -> tuple[list[Row], list[Row]]:
         """The rows whose labels may shape the scores, and those to calibrate on. They are one list if none do."""
@@ -120,8 +121,9 @@ class Recipe:
                     "some and calibrate on the others. Label more rows, or leave out --method."
                 )
             return learning, calibrating
-        # A search for words on its own can leave out each row in turn, and so needs none set aside.
-        if self.select_by in NEED_LABELS or (searches and (self.select_by or self.shots)):
+        # A search for words that is the only step, and reads every row, can leave out each row in turn instead.
+        is_alone = not (self.select_by or self.shots) and self.calibration == "bayesian" and len(labelled) <= MOST_ROWS
+        if self.select_by in NEED_LABELS or (searches and not is_alone):
             return set_aside(labelled, ASIDE_FROM_CHOOSING, self.seed)
         return labelled, labelled
 

@@ -11,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 
 from calibrant.calibration import Estimate, from_dict
 from calibrant.data.task import Task, first_problem
+from calibrant.defaults import Calibration
 from calibrant.errors import CalibrantError, located
 from calibrant.files import replacing
 from calibrant.prompts.rows import Row
@@ -44,7 +45,10 @@ class Record(BaseModel):
     classes: list[bool | int | float | str]
     shots: list[Row]
     tuning: Tuning | None
+    calibration: Calibration
+    seed: int
     calibrator: dict[str, Any]
+    priors: list[float]
     estimate: Estimate | None
     notes: list[str]
     settings: dict[str, Any]  # the estimator's arguments, so that a loaded classifier can be cloned and fitted again
@@ -53,7 +57,7 @@ class Record(BaseModel):
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         calibrator = from_dict(self.calibrator)
-        if not len(self.classes) == len(self.task.labels) == len(calibrator.beta_):
+        if not len(self.classes) == len(self.task.labels) == len(calibrator.beta_) == len(self.priors):
             raise ValueError("its classes, label words and calibrator differ in number")
         prompts = [len(calibrator.weights_)]
         if self.tuning and self.tuning.kind == "ensemble":

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from calibrant.cli import classify, maintain, research
+from calibrant.cli import calibrate, classify, demo, maintain, predict, research, study
 from calibrant.errors import CalibrantError
 
 app = typer.Typer(
@@ -17,13 +17,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    classify.demo,
+    demo.demo,
     classify.fit,
-    classify.predict,
+    predict.predict,
     classify.evaluate,
     research.score,
     research.generate,
     research.select,
+    calibrate.calibrate,
+    study.study,
     maintain.cache,
 ):
     app.command()(command)

@@ -5,6 +5,11 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from calibrant.errors import LocatedError
+from calibrant.files import refuse_overwrite
+
+TABLE = "CSV, TSV, JSON Lines (also .gz), Parquet or Excel."
+
 Classifier = Annotated[Path, Argument(metavar="DIR", help="The folder that `calibrant fit` wrote.")]
 Model = Annotated[str, Option(metavar="NAME", help="A model's name on huggingface.co, or its folder.")]
 TaskFile = Annotated[Path | None, Option(metavar="FILE", help="A YAML file with label words and templates.")]
@@ -17,3 +22,11 @@ Dtype = Annotated[Literal["auto", "float32", "bfloat16"], Option(help="auto is b
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda, cuda:1 or mps.")]
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the score cache.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report, and its figures beside it.")]
+
+
+def check_report(report: Path | None, *inputs: Path | None) -> None:
+    if report and (report.suffix.lower() not in (".html", ".htm") or report.is_dir()):
+        raise LocatedError(f"{report}: a report is an HTML file. Give a name such as report.html.")
+    if report:
+        refuse_overwrite(report, *inputs)

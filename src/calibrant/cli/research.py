@@ -41,6 +41,7 @@ def score(
     from calibrant.backends import Runtime, open_backend
     from calibrant.backends.scoring import Scorer
     from calibrant.data.reading import read_table
+    from calibrant.data.scores import NamedScores
     from calibrant.prompts.examples import read_labelled
     from calibrant.prompts.shots import draw_shots, hide_shots
 
@@ -62,7 +63,7 @@ def score(
         scorer = Scorer(backend, examples.task, drawn)
     with located(data):
         scores = scorer.score(rows)
-    scores.save(out, examples.classes, examples.task.templates)
+    NamedScores(scores, list(examples.task.labels), not scorer.has_bias).save(out, templates=examples.task.templates)
     echo(f"Wrote the scores of {len(rows):,} rows to {out}.", err=True)
 
 

@@ -58,3 +58,15 @@ def ranking(ranked: "list[Ranked]", criterion: str) -> str:
     for place, one in enumerate(ranked, 1):
         lines.append(f"{place:>4}  {one.index:>5}  {one.score:>{width}.4f}  {one.rows:>5}  {one.template!r}")
     return "\n".join(lines)
+
+
+def calibrated(result: dict[str, Any]) -> str:
+    if not result["rows"]:
+        return "No row has a label, so nothing was judged."
+    lines = [f"On {result['rows']:,} rows, {result['judged']}:", f"  {'':<12}{'raw':>10}{result['method']:>16}"]
+    for key in result["raw"]:
+        name, number, _ = _MEASURES[key]
+        before, after = (result[side][key] for side in ("raw", "calibrated"))
+        before, after = ("undefined" if value is None else number.format(value) for value in (before, after))
+        lines.append(f"  {name:<12}{before:>10}{after:>16}")
+    return "\n".join(lines)

@@ -1,10 +1,11 @@
 """Scores, the plain arrays between the models and everything else, and their `.npz` file."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from calibrant.files import replacing
 
@@ -15,6 +16,9 @@ class Scores:
     valid: np.ndarray  # rows x labels
     labels: np.ndarray  # rows; -1 for an unlabelled row
 
+    def rows(self, chosen: slice) -> "Scores":
+        return Scores(self.logits[:, chosen], self.valid[chosen], self.labels[chosen])
+
     def followed_by(self, more: "Scores") -> "Scores":
         return Scores(
             np.concatenate([self.logits, more.logits], axis=1),
@@ -22,14 +26,22 @@ class Scores:
             np.concatenate([self.labels, more.labels]),
         )
 
-    def save(self, path: Path, classes: Sequence[object], templates: Sequence[str]) -> None:
+
+@dataclass(frozen=True)
+class NamedScores:
+    scores: Scores
+    classes: list[str]
+    own_text: bool  # whether the columns are options scored by their own text, whose positions mean nothing
+    table: pl.DataFrame | None = None  # that the scores were read from
+
+    def save(self, path: Path, **more: Any) -> None:
+        scores = self.scores
         arrays = {
-            "logits": self.logits[0] if len(self.logits) == 1 else self.logits,
-            "classes": np.array([str(name) for name in classes]),
-            "labels": self.labels,
-            "templates": np.array(templates),
+            "logits": scores.logits[0] if len(scores.logits) == 1 else scores.logits,
+            "classes": np.array(self.classes),
+            "labels": scores.labels,
+            **({} if scores.valid.all() else {"valid": scores.valid}),
+            **({"own_text": np.array(True)} if self.own_text else {}),
         }
-        if not self.valid.all():
-            arrays["valid"] = self.valid
         with replacing(path) as temporary, temporary.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
+            np.savez(file, allow_pickle=False, **arrays, **more)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator
@@ -30,6 +30,7 @@ class Task(BaseModel):
     option_format: str = "{letter}) {option}"
     templates: Strings = ()
     chat: bool = False
+    normalize: Literal["none", "length", "pmi"] = "none"
 
     @field_validator("labels", mode="before")
     @classmethod

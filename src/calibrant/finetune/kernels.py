@@ -1,6 +1,5 @@
 """Quicker CPU kernels for two operations of training. Inside `with CpuKernels(...)`, any model gets them."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.backends.hardware import product_rate
 from calibrant.backends.local import LocalBackend
 from calibrant.backends.scoring import Scorer
 from calibrant.data.task import Task
@@ -21,7 +20,6 @@ from calibrant.progress import log
 from calibrant.prompts.rows import Row
 
 LEAST_ROWS_TO_DISTIL = 100  # a student of fewer rows is worse than its teachers
-_EFFICIENCY = 0.55  # the share of the matrix products' rate that a whole run reaches
 
 
 class Members(NamedTuple):
@@ -89,7 +87,6 @@ class Pet:
         return self.workshop.trained(lesson, "The student")
 
     def seconds(self, generations: int) -> float:
-        """From the tokens to be read, the model's size and a short timing of matrix products."""
         sample = MemberLesson(self.backend, self._one(0), self.labelled[:64], self.training, ()).examples
         count, spare = len(self.labelled), len(self.unlabelled)
         trained = sum(min(count * ensemble.GROWTH**g, count + spare) * self._epochs(g) for g in range(generations))
@@ -98,9 +95,7 @@ class Pet:
         # A training pass costs three forward passes.
         rows = len(self.task.templates) * (3 * trained + scored)
         rows += 3 * self.distils * spare * (self.training.student_epochs or 3)
-        config = self.backend.checkpoint.config.get_text_config()
-        flops = 2 * 12 * config.num_hidden_layers * config.hidden_size**2 * np.mean([each.tokens for each in sample])
-        return float(rows * flops / (_EFFICIENCY * product_rate(self.backend.device, self.backend.dtype)))
+        return self.backend.seconds_for(rows * float(np.mean([example.tokens for example in sample])))
 
     def _one(self, index: int) -> Task:
         return self.task.replace(templates=self.task.templates[index])

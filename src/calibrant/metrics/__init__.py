@@ -10,7 +10,7 @@ from calibrant.metrics.measures import (
     normalized_brier,
     normalized_cross_entropy,
 )
-from calibrant.metrics.summary import summarize
+from calibrant.metrics.summary import measure, summarize
 
 __all__ = [
     "accuracy",
@@ -19,6 +19,7 @@ __all__ = [
     "cross_entropy",
     "expected_calibration_error",
     "macro_f1",
+    "measure",
     "normalized_brier",
     "normalized_cross_entropy",
     "summarize",

@@ -46,6 +46,14 @@ def summarize(
     }
 
 
+def measure(labels: ArrayLike, log_probabilities: ArrayLike) -> dict[str, float | None]:
+    """The metrics alone, without the time that intervals take. One that is undefined or infinite is None."""
+    values = _measure(Outcomes.of(labels, log_probabilities, log=True), None)
+    return {
+        name: value if math.isfinite(value) else None for name, value in values.items() if name != "calibration_loss"
+    }
+
+
 def _measure(outcomes: Outcomes, recalibrated: Outcomes | None) -> dict[str, float]:
     nce = outcomes.nce()
     return {

@@ -24,7 +24,10 @@ class Examples:
 
     def with_unlabelled(self, table: pl.DataFrame) -> "Examples":
         """Add rows whose labels, if they have any, are not read. They may have more options than those so far."""
-        rows = self.rows + read_rows(self.task, table)
+        return self.with_rows(read_rows(self.task, table))
+
+    def with_rows(self, more: list[Row]) -> "Examples":
+        rows = self.rows + more
         classes = _room_for(rows, self.classes)
         words = {str(name): self.task.labels.get(str(name), letter(index)) for index, name in enumerate(classes)}
         return Examples(self.task.replace(labels=words), classes, rows)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -103,6 +103,14 @@ def read_rows(task: Task, table: pl.DataFrame, first_row: int = 1) -> list[Row]:
             )
         rows.append(Row({name: cells[index] for name, cells in fields.items()}, options, number=first_row + index))
     return rows
+
+
+def numbered_rows(task: Task, tables: Iterable[pl.DataFrame]) -> Iterator[list[Row]]:
+    """The rows of each part of a table, numbered through."""
+    first_row = 1
+    for table in tables:
+        yield read_rows(task, table, first_row)
+        first_row += table.height
 
 
 def with_labels(rows: Sequence[Row], values: Sequence[Any], classes: Sequence[Any]) -> list[Row]:

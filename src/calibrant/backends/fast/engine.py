@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import torch
@@ -10,11 +9,11 @@ import torch
 from calibrant.backends.checkpoint import Checkpoint
 from calibrant.backends.engine import Batch, Engine, Output, Pass, Reads
 from calibrant.backends.fast import attention
+from calibrant.backends.fast.batching import arrange, common_prefix, even_parts
 from calibrant.backends.fast.layers import accelerate
 from calibrant.backends.fast.runs import Runs
 from calibrant.backends.fast.trie import Path, Trie
 from calibrant.backends.fast.workers import deal, most_workers
-from calibrant.backends.tokens import shared_length
 
 _LEAST_TOKENS_PER_WORKER = 96
 
@@ -30,9 +29,9 @@ class FastEngine(Engine):
         self.first_position = checkpoint.first_position
 
     def run(self, passes: list[Pass], output: Output) -> Iterator[Reads]:
-        costs, may_start = self.arrange(passes)
+        costs, may_start = arrange(passes, self.kind)
         first = Path()
-        if self.kind == "causal" and shared_length(passes[0].tokens, passes[-1].tokens) > _LEAST_TOKENS_PER_WORKER:
+        if common_prefix(passes, self.kind) > _LEAST_TOKENS_PER_WORKER:
             # All cores compute the common prefix together, with the first prompt, and every worker starts from it.
             size = int(np.append(may_start[1:], True).argmax()) + 1
             yield self.attempt(passes[:size], output, first)
@@ -44,26 +43,8 @@ class FastEngine(Engine):
             workers = 1
         count = workers * int(np.ceil(max(costs.sum(), 1) / (workers * self.budget)))
         paths = [replace(first) for _ in range(workers)]
-        batches = [passes[start:stop] for start, stop in _even_parts(costs, may_start, count)]
+        batches = [passes[start:stop] for start, stop in even_parts(costs, may_start, count)]
         yield from deal(lambda batch, worker: self.attempt(batch, output, paths[worker]), batches, workers)
-
-    def arrange(self, passes: list[Pass]) -> tuple[np.ndarray, np.ndarray]:
-        """Sort the passes for sharing. Gives each one's new tokens, and whether a batch may start there."""
-        if self.kind == "causal":
-            passes.sort(key=lambda one: one.tokens.tobytes())
-            shared = np.array([0, *(shared_length(a.tokens, b.tokens) for a, b in pairwise(passes))])
-            costs = np.array([len(one.tokens) for one in passes]) - shared
-            return costs, shared <= np.array([one.positions.min() for one in passes])
-        passes.sort(key=lambda one: (len(one.source), one.source.tobytes(), len(one.tokens)))
-        fresh = np.array(
-            [
-                True,
-                *(not len(b.source) or not np.array_equal(a.source, b.source) for a, b in pairwise(passes)),
-            ]
-        )
-        return np.array(
-            [len(one.tokens) + new * len(one.source) for one, new in zip(passes, fresh, strict=True)]
-        ), fresh
 
     def forward(self, batch: Batch, output: Output, memory: Path) -> np.ndarray:
         layers = self.model.config.num_hidden_layers
@@ -79,11 +60,3 @@ class FastEngine(Engine):
         if isinstance(layout, Trie):
             memory.tokens, memory.states = layout.path.tokens, layout.path.states
         return values
-
-
-def _even_parts(costs: np.ndarray, may_start: np.ndarray, count: int) -> list[tuple[int, int]]:
-    """Up to `count` ranges of about equal cost, which keep the answers of one prompt together."""
-    starts = np.flatnonzero(may_start)
-    spent = (np.cumsum(costs) - costs)[starts]
-    nearest = np.interp(np.linspace(0, costs.sum(), count, endpoint=False), spent, np.arange(len(starts)))
-    return list(pairwise([*np.unique([0, *starts[nearest.round().astype(int)]]).tolist(), len(costs)]))

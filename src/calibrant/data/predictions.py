@@ -10,14 +10,18 @@ from calibrant.progress import log
 
 
 def with_predictions(
-    table: pl.DataFrame, probabilities: np.ndarray, classes: Sequence[Any], report: bool = True
+    table: pl.DataFrame,
+    probabilities: np.ndarray,
+    classes: Sequence[Any],
+    more: Sequence[pl.Series] = (),
+    report: bool = True,
 ) -> pl.DataFrame:
-    """The table's own columns, then `prediction`, `confidence` and `p_<label>`. None of its own is lost."""
-    probabilities = np.pad(probabilities, ((0, 0), (0, len(classes) - probabilities.shape[1])))
+    """The table's own columns, then `prediction`, `confidence` `p_<label>` and `more`. None of its own is lost."""
     added = [
         pl.Series("prediction", classes, strict=False).gather(probabilities.argmax(axis=1)),
         pl.Series("confidence", probabilities.max(axis=1)),
         *(pl.Series(f"p_{name}", column) for name, column in zip(classes, probabilities.T, strict=True)),
+        *more,
     ]
     ours = {column.name.casefold() for column in added}
     for name in [name for name in table.columns if name.casefold() in ours]:

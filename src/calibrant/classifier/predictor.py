@@ -1,0 +1,122 @@
+"""Using a fit on new rows: probabilities, tables of predictions, and evaluation."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from calibrant.backends.scoring import Scorer
+from calibrant.calibration import from_dict
+from calibrant.classifier.deciding import Decider, Deciding
+from calibrant.classifier.record import Record
+from calibrant.data.columns import as_table
+from calibrant.data.predictions import with_predictions
+from calibrant.data.task import Task
+from calibrant.errors import CalibrantError, located
+from calibrant.metrics import summarize
+from calibrant.prompts.choices import widened
+from calibrant.prompts.examples import read_labelled
+from calibrant.prompts.rows import Row, numbered_rows
+
+
+@dataclass
+class Predictor:
+    record: Record
+    scorer: Scorer
+
+    def log_probabilities(self, rows: Sequence[Row], advance: Callable[[float], None] | None = None) -> np.ndarray:
+        if not rows:
+            return np.zeros((0, len(self.record.classes)))
+        scores = self.scorer.score(rows, advance)
+        calibrator = from_dict(self.record.calibrator).widen(scores.valid.shape[1])
+        return calibrator.predict_log_proba(scores.logits, scores.valid)
+
+    def predict_tables(
+        self,
+        tables: Callable[[], Iterable[pl.DataFrame]],
+        text: Sequence[str] = (),
+        label: str | None = None,
+        deciding: Deciding | None = None,
+    ) -> Iterator[pl.DataFrame]:
+        """Each table with `prediction`, `confidence`, `p_<label>` and any decisions, one table at a time.
+
+        `tables` is called three times: every row is checked before the model runs. `text` and `label` name other
+        columns than the fit had.
+        """
+        task, deciding = self.record.task.with_columns(list(text), label), deciding or Deciding()
+        with located("the checked rows"):
+            sample = [] if deciding.checked is None else self._fresh(task, as_table(deciding.checked), None)[0]
+        count, width = 0, max((len(row.options) for row in sample), default=0)
+        for rows in numbered_rows(task, tables()):
+            count, width = count + len(rows), max([width, *(len(row.options) for row in rows)])
+        classes = widened(self.record.classes, width)
+        decider = Decider(deciding, classes, self.record.priors)
+
+        def probabilities(rows: Sequence[Row], advance: Callable[[float], None] | None = None) -> np.ndarray:
+            found = np.exp(self.log_probabilities(rows, advance))
+            return np.pad(found, ((0, 0), (0, len(classes) - found.shape[1])))
+
+        checked = (probabilities(sample), np.array([row.label for row in sample])) if sample else None
+        decider.check(checked)
+        with self.scorer.reporting(count) as advance:
+            batches = (probabilities(rows, advance) for rows in numbered_rows(task, tables()))
+            for index, (table, (batch, more)) in enumerate(
+                zip(tables(), decider.decide(batches, checked), strict=True)
+            ):
+                yield with_predictions(table, batch, classes, more, report=not index)
+
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        text: Sequence[str] = (),
+        label: str | None = None,
+        report: str | Path | None = None,
+    ) -> dict[str, Any]:
+        """Accuracy, NCE, ECE and more, with intervals, on the labelled rows that the fit has not seen."""
+        rows, notes = self._fresh(self.record.task.with_columns(list(text), label), as_table(X), y)
+        log_probabilities = self.log_probabilities(rows)
+        summary = summarize(
+            [row.label for row in rows], log_probabilities, np.isfinite(log_probabilities), self.record.seed
+        )
+        if report:
+            self.report(report, "On rows that the fit has not seen", rows, log_probabilities, notes)
+        return summary | {"notes": summary["notes"] + notes}
+
+    def _fresh(self, task: Task, table: pl.DataFrame, y: Any) -> tuple[list[Row], list[str]]:
+        """The labelled rows that the fit has not seen, and notes on the others."""
+        rows = read_labelled(task, table, self.record.classes, y)
+        labelled, seen = [row for row in rows if row.label >= 0], set(self.record.fitted_on)
+        fresh = [row for row in labelled if row.fingerprint not in seen]
+        if not fresh:
+            cause = "the classifier was fitted on every labelled row here" if labelled else "no row has a label"
+            raise CalibrantError(f"there is nothing to judge by, since {cause}. Give other labelled rows.")
+        left_out = {
+            "that the classifier was fitted on": len(labelled) - len(fresh),
+            "without a label": len(rows) - len(labelled),
+        }
+        return fresh, [f"Left out: {count} row(s) {why}." for why, count in left_out.items() if count]
+
+    def report(
+        self,
+        path: str | Path,
+        title: str,
+        rows: Sequence[Row],
+        log_probabilities: np.ndarray,
+        notes: Sequence[str] = (),
+    ) -> None:
+        from calibrant.report import classifier_report
+
+        classifier_report(
+            Path(path),
+            title,
+            [str(name) for name in widened(self.record.classes, log_probabilities.shape[1])],
+            np.array([row.label for row in rows]),
+            log_probabilities,
+            texts=["\n".join([*row.fields.values(), *row.options]) for row in rows],
+            task=self.record.task,
+            notes=[f"The model is {self.record.model}.", *self.record.notes, *notes],
+        )
