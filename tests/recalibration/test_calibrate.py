@@ -90,7 +90,7 @@ def test_the_report_is_one_page_where_labels_stay_text(run):
         ({"logits": LOGITS}, "no row has a label"),
         ({"logits": LOGITS, "labels": LABELS[1:]}, "labels has shape (299,)"),
         ({"logits": LOGITS, "labels": LABELS + 1}, "has the label 3"),
-        ({"logits": LOGITS * np.nan, "labels": LABELS}, "holds nan"),
+        ({"logits": LOGITS * np.nan, "labels": LABELS}, "row 1 has a score that is not a number"),
         ({"logits": softmax(LOGITS, 1) / 2, "labels": LABELS}, "--kind"),
         ({"logits": np.array([{}], object)}, "cannot be read"),
     ],
@@ -99,3 +99,16 @@ def test_a_faulty_file_is_named_with_its_fault(run, arrays, message):
     np.savez("bad.npz", **arrays)
     printed = run("bad.npz", status=2)
     assert printed.startswith("Error: bad.npz: ") and message in printed
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("a,NaN,0.1", "row 2 has a score that is not"),
+        ("a,,0.1", "row 2 lacks a probability"),
+        ("a,9,1", "row 2 has a prob"),
+    ],
+)
+def test_a_damaged_probability_is_not_taken_for_a_missing_option(run, line, message):
+    Path("bad.csv").write_text(f"label,p_a,p_b\nb,0.3,0.7\n{line}\n")
+    assert message in run("bad.csv", status=2)

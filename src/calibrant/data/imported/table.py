@@ -31,12 +31,14 @@ def scores_in(table: pl.DataFrame, label: str | None, kind: str | None) -> Named
         names = classes = [name for name in others if plain_name(name) not in ("", "id", "idx", "index", "text")]
     if not names:
         raise CalibrantError(f"no column holds scores among {listed(table.columns)}. Name them p_LABEL or logit_LABEL.")
-    numbers = np.column_stack([_numbers(table[name]) for name in names])
+    columns = [_numbers(table[name]) for name in names]
+    numbers = np.column_stack([cells.to_numpy() for cells in columns])
+    valid = np.column_stack([cells.is_not_null().to_numpy() for cells in columns])  # empty: the row lacks that option
     if len(names) == 1:
         numbers, classes, kind = _both_classes(numbers[:, 0], classes[0], values, kind)
+        valid = np.ones(numbers.shape, bool)
     if len(set(map(label_key, classes))) < len(classes):
         raise CalibrantError(f"the columns {listed(names)} score a label twice. Keep either logits or probabilities.")
-    valid = ~np.isnan(numbers)  # an empty cell is an option that the row lacks
     # Labels may also count the columns from 0, where those are named by words.
     by_name = set(map(label_key, values)) & set(map(label_key, classes))
     counted = not by_name and all(key is None or key.isdecimal() for key in map(label_key, values))
@@ -46,9 +48,9 @@ def scores_in(table: pl.DataFrame, label: str | None, kind: str | None) -> Named
     )
 
 
-def _numbers(cells: pl.Series) -> np.ndarray:
+def _numbers(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_numeric():
-        return cells.cast(pl.Float64).to_numpy()
+        return cells.cast(pl.Float64)
     if cells.dtype != pl.String:
         raise CalibrantError(
             f"the column {cells.name!r} does not hold numbers. Name the scores p_LABEL or logit_LABEL."
@@ -62,7 +64,7 @@ def _numbers(cells: pl.Series) -> np.ndarray:
             f"row {wrong[0] + 1} has {cells[wrong[0]]!r:.60} in the column {cells.name!r}, which is not a number. "
             "Correct it, or name the score columns p_LABEL or logit_LABEL, so that others are passed over."
         )
-    return numbers.to_numpy()
+    return numbers
 
 
 def _both_classes(
