@@ -77,3 +77,10 @@ def test_a_search_among_many_rows_keeps_their_skew(tiny):
     )
     assert classifier.predict_proba(texts)[:, 1].mean() == pytest.approx(0.1, abs=0.04)
     assert '"seed":0' in classifier.record_.model_dump_json()
+
+
+def test_precise_embeddings_are_float32_at_any_precision(backend):
+    prompts = [Row({"text": text}).as_text() for text in TEXTS]
+    exact, rough = backend("roberta").embed(prompts, lambda _: None), backend("roberta", dtype="bfloat16")
+    assert abs(rough.embed(prompts, lambda _: None) - exact).max() > 1e-3
+    np.testing.assert_allclose(rough.embed(prompts, lambda _: None, precise=True), exact, atol=1e-4)

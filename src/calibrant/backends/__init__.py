@@ -52,8 +52,11 @@ class Backend(Protocol):
 
 @runtime_checkable
 class Embeds(Protocol):
-    def embed(self, prompts: Sequence[Prompt], advance: Callable[[float], None]) -> np.ndarray:
-        """Prompts x size: the last hidden state at a masked model's first token, or at a causal model's last."""
+    def embed(self, prompts: Sequence[Prompt], advance: Callable[[float], None], precise: bool = False) -> np.ndarray:
+        """Prompts x size: the last hidden state at a masked model's first token, or at a causal model's last.
+
+        `precise` asks for float32, which a masked model is small enough to give at any working precision.
+        """
 
 
 @runtime_checkable

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import torch
 import transformers
 
 from calibrant.backends import PromptError, Runtime
@@ -92,8 +93,13 @@ class LocalBackend:
         asked = [self._queries(index, prompt, chat) for index, prompt in enumerate(prompts)]
         return self._read(asked, "target", advance)
 
-    def embed(self, prompts: Sequence[Prompt], advance: Callable[[float], None]) -> np.ndarray:
-        return np.array(self._read([[self.encoder.whole(prompt)] for prompt in prompts], "state", advance))
+    def embed(self, prompts: Sequence[Prompt], advance: Callable[[float], None], precise: bool = False) -> np.ndarray:
+        reader = self
+        if precise and self.checkpoint.kind == "masked" and self.dtype != torch.float32:
+            reader = copy.copy(self)
+            reader.dtype, reader.fast = torch.float32, False  # the plain path loads without laying out the weights
+            reader.unload()
+        return np.array(reader._read([[self.encoder.whole(prompt)] for prompt in prompts], "state", advance))
 
     def words_at_slot(
         self, prompts: Sequence[Prompt], chat: bool, advance: Callable[[float], None]

@@ -101,8 +101,9 @@ def _similarities(backend: Backend, task: Task, rows: Sequence[Row]) -> np.ndarr
     sentences = [
         filler.sentence(replace(blank, label=label)) for filler in fillers for label in range(len(task.labels))
     ]
-    texts = [Row({"": sentence.strip()}).as_text() for sentence in sentences] + [row.as_text() for row in rows]
-    with progress(f"Embedding {len(rows):,} rows", len(texts)) as advance:
-        patterns, embedded = np.split(embedder.embed(texts, advance), [len(sentences)])
+    with progress(f"Embedding {len(rows):,} rows", len(sentences) + len(rows)) as advance:
+        # Templates differ by a thousandth, as much as bfloat16 moves one sentence. Over the rows, it averages out.
+        patterns = embedder.embed([Row({"": text.strip()}).as_text() for text in sentences], advance, precise=True)
+        embedded = embedder.embed([row.as_text() for row in rows], advance)
     labels = np.array([row.label for row in rows])
     return np.array([criteria.similarity(own, embedded, labels) for own in np.split(patterns, len(fillers))])
