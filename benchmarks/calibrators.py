@@ -1,6 +1,6 @@
 """Every calibrator that needs only scores, beside its peers: python benchmarks/calibrators.py DATA
 
-It needs `pip install psrcal probmetrics numba`. Each figure is the mean NCE of 20 draws, on the rows that were not drawn.
+It needs `pip install psrcal probmetrics numba`. Each figure is the mean NCE of 20 draws, on all the other rows.
 With 0 labels, 100 rows are drawn and their labels are hidden.
 """
 

@@ -13,8 +13,8 @@ def findings(panel: Panel) -> Iterator[str]:
     raw, calibrated = panel.raw.mean(2), panel.calibrated.mean(2)  # formats x shots x samples
     form, shots = np.unravel_index(calibrated[..., 0].argmin(), calibrated.shape[:2])
     yield (
-        f"The best is format {panel.formats[form]} with {panel.shots[shots]} shot(s): NCE {raw[form, shots, 0]:.3f} raw, "
-        f"and {stated(calibrated[form, shots])} calibrated."
+        f"The best is format {panel.formats[form]} with {panel.shots[shots]} shot(s): "
+        f"NCE {raw[form, shots, 0]:.3f} raw, and {stated(calibrated[form, shots])} calibrated."
     )
     if panel.shots[-1]:
         loss = (raw - calibrated)[:, -1].mean(0)
