@@ -11,15 +11,20 @@ import polars as pl
 sys.path.append(str(common.HERE.parent / "tests"))
 import models
 
+# The process reports its own peak. What Linux tells its parent is never less than the parent's own.
+MEASURED = """
+import atexit
+from calibrant.cli import main
+atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))
+main()
+"""
+
 
 def run(folder, *arguments):
     """Peak megabytes of one command, with a score cache of its own."""
-    environment = os.environ | {"CALIBRANT_CACHE": folder}
-    process = subprocess.Popen([sys.executable, "-m", "calibrant", *arguments], cwd=folder, env=environment)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"calibrant {arguments[0]} failed")
-    return {"peak_mb": usage.ru_maxrss / 1024}
+    command, environment = [sys.executable, "-c", MEASURED, *arguments], os.environ | {"CALIBRANT_CACHE": folder}
+    printed = subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.PIPE).stdout
+    return {"peak_mb": int(printed.split()[-1]) / 1024}
 
 
 def main():

@@ -89,6 +89,7 @@ def test_shots_are_computed_once(backend, monkeypatch):
     model, seen = backend("llama"), []
     model.engine.budget = 64
     monkeypatch.setattr("calibrant.backends.fast.engine.most_workers", lambda _: 1)
+    monkeypatch.setattr("calibrant.backends.fast.trie._MULTIPLE", 1)  # so that only real tokens are counted
     hook = model.engine.model.get_input_embeddings().register_forward_pre_hook(lambda _, x: seen.append(x[0].numel()))
     scores(model, TEXTS, shots=SHOTS[:2])
     with_shots, seen[:] = sum(seen), []

@@ -4,6 +4,8 @@ A model's operations are too small to share well between cores, so each worker t
 them on cores of its own. Batches are dealt in turn, which keeps results the same from run to run.
 """
 
+import ctypes
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -37,6 +39,9 @@ def deal(run: Callable[[Work, int], Result], batches: Sequence[Work], workers: i
             for pool in pools:
                 pool.shutdown(wait, cancel_futures=True)
         torch.set_num_threads(cores)  # the workers' setting would be inherited by any later thread
+        # glibc keeps what threads have freed between oneDNN's kernels, which over a long run grows without end.
+        if platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _take_cores(count: int) -> None:
