@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from importlib import import_module
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
@@ -36,3 +37,11 @@ def listed(values: Iterable[object], most: int = 12) -> str:
     """Quote values for a message, without letting a long list drown it."""
     quoted = [repr(value) for value in values]
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
+
+
+def extra(module: str, purpose: str, package: str | None = None) -> Any:
+    """Import a library that is installed only on request."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise LocatedError(f"{purpose} needs one more library. Run `pip install {package or module}`.") from error

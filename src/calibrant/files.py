@@ -1,10 +1,11 @@
 """Write a file or a folder whole or not at all, and never over an input."""
 
+import hashlib
 import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,23 @@ class Folder:
         folder = cls(Path(tempfile.mkdtemp(prefix="calibrant-")))
         weakref.finalize(folder, shutil.rmtree, folder.path, ignore_errors=True)
         return folder
+
+    @classmethod
+    def holding(cls, files: Mapping[str, bytes]) -> "Folder":
+        folder = cls.temporary()
+        for name, content in files.items():
+            with replacing(folder.path / name) as temporary:
+                temporary.write_bytes(content)
+        return folder
+
+    def contents(self, names: Iterable[str]) -> dict[str, bytes]:
+        return {name: (self.path / name).read_bytes() for name in names}
+
+
+def weights_name(path: Path) -> str:
+    """Weights are named after their content."""
+    with path.open("rb") as file:
+        return f"weights-{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}.safetensors"
 
 
 @contextmanager

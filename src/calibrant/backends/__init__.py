@@ -1,13 +1,18 @@
 """Prompts in, scores out. Importing this package does not load torch; opening a local model does."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
-from calibrant.errors import LocatedError
+from calibrant.errors import CalibrantError, LocatedError
 from calibrant.prompts.prompt import Prompt
+
+SHORTENED = "were too long for the model, and lost shots or the end of their longest field"
+BOUNDED = "had a label that was not in the server's top list, and which got the highest score that it could have had"
 
 
 @dataclass(frozen=True)
@@ -18,14 +23,12 @@ class Runtime:
     device: str = "auto"
     cache: bool = True
     fast: bool = True  # False takes the plain path, which is the reference
+    base_url: str | None = None  # of the server that has the model
 
 
 class Backend(Protocol):
     name: str
-
-    @property
-    def shortened(self) -> int:
-        """How many prompts have been cut to fit the context."""
+    remarks: Counter[str]  # how many prompts each of the remarks above has applied to
 
     @property
     def revision(self) -> str: ...
@@ -55,8 +58,18 @@ class Embeds(Protocol):
     def embed(self, prompts: Sequence[Prompt], advance: Callable[[float], None], precise: bool = False) -> np.ndarray:
         """Prompts x size: the last hidden state at a masked model's first token, or at a causal model's last.
 
+        An embedder gives the mean over the tokens.
         `precise` asks for float32, which a masked model is small enough to give at any working precision.
         """
+
+
+@runtime_checkable
+class ReadsStates(Protocol):
+    def states(self, prompts: Sequence[Sequence[Prompt]], chat: bool, advance: Callable[[float], None]) -> np.ndarray:
+        """Slots x 2 x rows x size, for each row's prompts: the state of a late layer, and what the head is given."""
+
+    def word_vectors(self, words: Sequence[Sequence[str]], chat: bool) -> np.ndarray:
+        """For each list of words, the head's mean weights for their first tokens."""
 
 
 @runtime_checkable
@@ -80,13 +93,22 @@ class Generates(Protocol):
         """What the model writes at each prompt's slot: sampled, or with no seed the likeliest."""
 
 
+@runtime_checkable
+class Calls(Protocol):
+    def requests(self, prompts: Sequence[Prompt]) -> float:
+        """About how many scoring requests a prompt like these takes, at most."""
+
+
 Ability = TypeVar("Ability")
 
 
 def needing(ability: Callable[..., Ability], backend: Backend, purpose: str) -> Ability:
     """The backend as one with a further ability, such as `Embeds`."""
     if not isinstance(backend, ability):  # type: ignore[arg-type]
-        raise LocatedError(f"{purpose} needs a model on this machine, and {backend.name!r} is not one.")
+        raise LocatedError(
+            f"{purpose} needs the model's weights, and {backend.name!r} is on a server. Leave out --base-url, or "
+            "choose another method."
+        )
     return backend  # type: ignore[return-value]
 
 
@@ -98,8 +120,30 @@ class PromptError(ValueError):
         self.index = index
 
 
+@contextmanager
+def about_prompt(index: int) -> Iterator[None]:
+    try:
+        yield
+    except LocatedError:
+        raise
+    except CalibrantError as error:
+        raise PromptError(index, str(error)) from error
+
+
 def open_backend(model: str, runtime: Runtime, revision: str | None = None, max_length: int | None = None) -> Backend:
+    if runtime.base_url:
+        from calibrant.backends.remote.backend import RemoteBackend
+
+        return RemoteBackend(model, runtime, revision, max_length)
     from calibrant.backends.checkpoint import Checkpoint
     from calibrant.backends.local import LocalBackend
 
     return LocalBackend(Checkpoint(model, revision), runtime, max_length)
+
+
+def open_embedder(model: str, runtime: Runtime, revision: str | None = None, max_length: int | None = None) -> Any:
+    """A sentence embedding model, which always runs on this machine."""
+    from calibrant.backends.checkpoint import Checkpoint
+    from calibrant.backends.local import LocalBackend
+
+    return LocalBackend(Checkpoint(model, revision, is_embedder=True), runtime, max_length)

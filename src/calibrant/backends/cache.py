@@ -4,7 +4,8 @@ import hashlib
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from platformdirs import user_cache_path
 from calibrant.progress import log
 
 MAX_BYTES = 1 << 30
+_SECONDS_BETWEEN_SAVES = 1
 
 _BYTES_USED = """SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
@@ -77,3 +79,29 @@ class Cache:
                     error,
                 )
             self._reported = True
+
+
+def through(
+    cache: Cache | None,
+    keys: Sequence[bytes],
+    compute: Callable[[list[bytes]], Iterable[dict[bytes, bytes]]],
+    advance: Callable[[float], None],
+) -> list[bytes]:
+    """The value of each key. `compute` yields those that the cache lacks, which are saved as they come."""
+    known = cache.get(keys) if cache else {}
+    missing = [key for key in dict.fromkeys(keys) if key not in known]
+    advance(len(keys) - len(missing))
+    unsaved: dict[bytes, bytes] = {}
+    saved_at = time.monotonic()
+    try:
+        for finished in compute(missing) if missing else ():
+            known |= finished
+            unsaved |= finished
+            advance(len(finished))
+            if cache and time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                cache.put(unsaved)
+                unsaved, saved_at = {}, time.monotonic()
+    finally:
+        if cache and unsaved:
+            cache.put(unsaved)
+    return [known[key] for key in keys]

@@ -13,6 +13,7 @@ import transformers
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError, safe_open
 
+from calibrant.defaults import EMBEDDER
 from calibrant.errors import LocatedError, listed
 
 Kind = Literal["causal", "masked", "encoder-decoder"]
@@ -30,7 +31,8 @@ _MODEL_FILES = {".json", ".safetensors", ".bin", ".model", ".txt", ".jinja"}
 class Checkpoint:
     """A model at one revision: a commit on the hub, or the digest of a folder's files."""
 
-    def __init__(self, name: str | Path, revision: str | None = None) -> None:
+    def __init__(self, name: str | Path, revision: str | None = None, is_embedder: bool = False) -> None:
+        self.is_embedder = is_embedder  # it has no head
         folder = Path(name).expanduser()
         self.is_local = folder.is_dir()
         self.name = str(folder.resolve() if self.is_local else name)
@@ -42,6 +44,10 @@ class Checkpoint:
                 commit = Path(hf_hub_download(self.name, "config.json", revision=revision)).parent.name
                 self._options["revision"] = commit
             self.config = transformers.AutoConfig.from_pretrained(self.name, **self._options)
+        if is_embedder and self.kind != "masked":
+            raise LocatedError(
+                f"The model {self.name!r} cannot be the embedder. Choose an encoder, such as {EMBEDDER}."
+            )
         if revision and self.is_local and revision != self.revision:
             raise LocatedError(
                 f"The files of the model {self.name!r} have changed since the classifier was fitted. "
@@ -101,12 +107,14 @@ class Checkpoint:
 
     def load(self, **options: Any) -> Any:
         with self._loading():
-            model, report = getattr(transformers, _CLASSES[self.kind]).from_pretrained(
-                self.name, output_loading_info=True, **self._options, **options
-            )
-        if report["missing_keys"]:
+            model, report = getattr(
+                transformers, "AutoModel" if self.is_embedder else _CLASSES[self.kind]
+            ).from_pretrained(self.name, output_loading_info=True, **self._options, **options)
+        if self.is_embedder:
+            model.pooler = None
+        if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):
             raise LocatedError(
-                f"The model {self.name!r} lacks the weights {listed(sorted(report['missing_keys']), 3)}, so it cannot "
+                f"The model {self.name!r} lacks the weights {listed(missing, 3)}, so it cannot "
                 "score words. Choose a language model, not an embedding model or a classifier."
             )
         if self.changes:

@@ -2,18 +2,19 @@
 
 import copy
 import gc
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 import transformers
 
-from calibrant.backends import PromptError, Runtime
-from calibrant.backends.cache import Cache, digest_of
+from calibrant.backends import PromptError, Runtime, about_prompt, open_backend
+from calibrant.backends.branching import slot_queries
+from calibrant.backends.cache import Cache, digest_of, through
 from calibrant.backends.checkpoint import Checkpoint
 from calibrant.backends.engine import Engine, Output, merge
 from calibrant.backends.fast import FastEngine, is_served
@@ -22,11 +23,10 @@ from calibrant.backends.hardware import pick_device, pick_dtype, product_rate
 from calibrant.backends.plain import PlainEngine
 from calibrant.backends.queries import Encoder, Query
 from calibrant.backends.writing import Writer
-from calibrant.errors import CalibrantError, LocatedError
+from calibrant.errors import LocatedError
 from calibrant.prompts.prompt import Prompt
 
 SCORING_VERSION = 1  # raise it when the same queries would get other scores
-_SECONDS_BETWEEN_SAVES = 1
 _DISTRIBUTIONS_AT_ONCE = 128
 _WRITTEN_AT_ONCE = 16
 _EFFICIENCY = 0.55  # the share of the matrix products' rate that a whole run reaches
@@ -40,11 +40,18 @@ class LocalBackend:
         self.dtype = pick_dtype(runtime.dtype, self.device)
         self.fast = runtime.fast and is_served(checkpoint.config)
         self.encoder = Encoder(checkpoint, max_length)
+        self.remarks = self.encoder.remarks
         self.cache = Cache() if runtime.cache else None
+        self.runtime = runtime
 
-    @property
-    def shortened(self) -> int:
-        return self.encoder.shortened
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the same model at the same precision, on a device of its own."""
+        return open_backend, (self.name, replace(self.runtime, dtype=self.precision), self.revision, self.encoder.limit)
+
+    def __copy__(self) -> "LocalBackend":
+        twin = object.__new__(LocalBackend)
+        vars(twin).update(vars(self))
+        return twin
 
     @property
     def revision(self) -> str:
@@ -95,11 +102,36 @@ class LocalBackend:
 
     def embed(self, prompts: Sequence[Prompt], advance: Callable[[float], None], precise: bool = False) -> np.ndarray:
         reader = self
+        output: Output = "mean" if self.checkpoint.is_embedder else "state"
         if precise and self.checkpoint.kind == "masked" and self.dtype != torch.float32:
             reader = copy.copy(self)
             reader.dtype, reader.fast = torch.float32, False  # the plain path loads without laying out the weights
             reader.unload()
-        return np.array(reader._read([[self.encoder.whole(prompt)] for prompt in prompts], "state", advance))
+        return np.array(reader._read([[self.encoder.whole(prompt)] for prompt in prompts], output, advance))
+
+    def states(self, prompts: Sequence[Sequence[Prompt]], chat: bool, advance: Callable[[float], None]) -> np.ndarray:
+        may_branch, asked = self.fast and self.checkpoint.kind == "masked", []
+        for index, own in enumerate(prompts):
+            with about_prompt(index):
+                asked.append(slot_queries(self.encoder, own, chat, may_branch))
+        found = np.array(self._read(asked, "layers", advance))
+        return found.reshape(len(prompts), len(prompts[0]), 2, -1).transpose(1, 2, 0, 3).copy()
+
+    def word_vectors(self, words: Sequence[Sequence[str]], chat: bool) -> np.ndarray:
+        def first_token(word: str) -> int:
+            ids = self.encoder.tokens.ids(("" if chat else " ") + self.encoder.tokens.escape(word)).tolist() or [0]
+            return next((token for token in ids if not self.encoder.tokens.is_blank(token)), ids[0])
+
+        def compute(missing: list[bytes]) -> Iterator[dict[bytes, bytes]]:
+            weights = self.engine.vocabulary.detach()
+            yield {key: weights[tokens[key]].float().mean(0).cpu().numpy().tobytes() for key in missing}
+
+        firsts = [list(map(first_token, own)) for own in words]
+        keys = [digest_of(self._identity("vocabulary"), [np.array(own)]) for own in firsts]
+        tokens = dict(zip(keys, firsts, strict=True))
+        return np.array(
+            [np.frombuffer(value, np.float32) for value in through(self.cache, keys, compute, lambda _: None)]
+        )
 
     def words_at_slot(
         self, prompts: Sequence[Prompt], chat: bool, advance: Callable[[float], None]
@@ -159,31 +191,15 @@ class LocalBackend:
         cache = None if output == "vocabulary" else self.cache  # too large to be worth keeping
         identity = self._identity(output) if cache else b""
         keys = [_key(identity, queries) for queries in asked]
-        known = cache.get(keys) if cache else {}
-        missing = {key: queries for key, queries in zip(keys, asked, strict=True) if key not in known}
-        advance(len(asked) - len(missing))
-        unsaved: dict[bytes, bytes] = {}
-        saved_at = time.monotonic()
-        try:
-            for finished in self._compute(missing, output):
-                known |= finished
-                unsaved |= finished
-                advance(len(finished))
-                if cache and time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
-                    cache.put(unsaved)
-                    unsaved, saved_at = {}, time.monotonic()
-        finally:
-            if cache and unsaved:
-                cache.put(unsaved)
-        return [np.frombuffer(known[key], np.float32) for key in keys]
+        by_key = dict(zip(keys, asked, strict=True))
+        values = through(
+            cache, keys, lambda missing: self._compute({key: by_key[key] for key in missing}, output), advance
+        )
+        return [np.frombuffer(value, np.float32) for value in values]
 
     def _queries(self, index: int, prompt: Prompt, chat: bool) -> list[Query]:
-        try:
+        with about_prompt(index):
             queries = self.encoder.fitted(prompt, chat)
-        except LocatedError:
-            raise
-        except CalibrantError as error:
-            raise PromptError(index, str(error)) from error
         for answer, query in zip(prompt.answers, queries, strict=True):
             if not len(query.targets):
                 raise PromptError(index, f"the model sees nothing in the answer {answer!r}. Write it in words.")
@@ -197,8 +213,6 @@ class LocalBackend:
 
     def _compute(self, prompts: dict[bytes, list[Query]], output: Output) -> Iterator[dict[bytes, bytes]]:
         """After each batch, the scores of the prompts that it finished."""
-        if not prompts:
-            return
         keys = list(prompts)
         queries = [query for asked in prompts.values() for query in asked]
         bounds = np.cumsum([0, *map(len, prompts.values())])
@@ -212,8 +226,11 @@ class LocalBackend:
                     f"The model {self.name!r} gave scores that are not numbers. "
                     "Try --dtype float32, and check that its weights are not damaged."
                 )
-            totals = np.zeros((len(queries), values.shape[1])) if totals is None else totals
-            np.add.at(totals, owners, values * weights[owners, None])
+            totals = np.zeros((len(queries), values.shape[1]), np.float32) if totals is None else totals
+            if values.shape[1] == 1:
+                np.add.at(totals, owners, values * weights[owners, None])
+            else:  # a query has one such read
+                totals[owners] = values
             np.subtract.at(unread, prompt_of[owners], 1)
             finished = [index for index in np.unique(prompt_of[owners]) if not unread[index]]
             yield {keys[i]: totals[bounds[i] : bounds[i + 1]].astype(np.float32).tobytes() for i in finished}

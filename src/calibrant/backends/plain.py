@@ -23,9 +23,9 @@ class PlainEngine(Engine):
     def __init__(self, checkpoint: Checkpoint, dtype: torch.dtype, device: torch.device) -> None:
         model = checkpoint.load(dtype=dtype).to(device)
         head = model.get_output_embeddings()
-        for name, parameter in list(head.named_parameters()):
+        for name, parameter in list(head.named_parameters() if head else ()):
             setattr(head, name, torch.nn.Parameter(parameter.float()))  # a copy, where it is tied to the embeddings
-        super().__init__(model, device, budget=2048 if device.type == "cpu" else 16384)
+        super().__init__(model, head, device, budget=2048 if device.type == "cpu" else 16384)
 
     def run(self, passes: list[Pass], output: Output) -> Iterator[Reads]:
         for shape, group in groupby(sorted(passes, key=_shape), _shape):

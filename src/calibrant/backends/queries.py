@@ -4,6 +4,7 @@ This is the only place where causal, masked and encoder-decoder models are asked
 """
 
 import copy
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -11,9 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from calibrant.backends import SHORTENED
 from calibrant.backends.checkpoint import Checkpoint
 from calibrant.backends.tokens import Tokens, shared_length
 from calibrant.errors import LocatedError
+from calibrant.prompts.chat import MESSAGES, wrapper
 from calibrant.prompts.prompt import Origin, Prompt
 from calibrant.prompts.truncation import shorten
 
@@ -26,6 +29,7 @@ class Query(NamedTuple):
     positions: np.ndarray  # where in `tokens` the model's prediction is read
     targets: np.ndarray  # the token whose log-probability is read at each position
     source: np.ndarray = NO_TOKENS  # the encoder's input
+    branches: np.ndarray = NO_TOKENS  # where several templates share the input, as `branching` says
 
     @property
     def length(self) -> int:
@@ -45,7 +49,7 @@ class Encoder:
         self.tokenizer = checkpoint.tokenizer
         self.tokens = Tokens(self.tokenizer)
         self.limit = min(checkpoint.context, max_length or checkpoint.context)
-        self.shortened = 0
+        self.remarks: Counter[str] = Counter()
 
     @cached_property
     def sees_ahead(self) -> bool:
@@ -54,7 +58,7 @@ class Encoder:
 
     def limited(self, max_length: int) -> "Encoder":
         shorter = copy.copy(self)
-        shorter.limit = min(self.limit, max_length)
+        shorter.limit, shorter.remarks = min(self.limit, max_length), Counter()
         return shorter
 
     def weights(self, queries: Sequence[Query]) -> np.ndarray:
@@ -67,25 +71,25 @@ class Encoder:
 
     def fitted(self, prompt: Prompt, chat: bool) -> list[Query]:
         """The queries of the prompt, cut to the model's context if need be."""
-        return self._cut_to_fit(prompt, partial(self.queries, chat=chat))
+        return self._cut_to_fit(prompt, partial(self.queries, chat=chat), self.limit)
 
-    def whole(self, prompt: Prompt) -> Query:
-        """A query for the state that stands for a prompt's whole text."""
+    def whole(self, prompt: Prompt, spare: int = 0) -> Query:
+        """A query for the state that stands for a prompt's whole text, which leaves `spare` tokens of the context."""
         if self.checkpoint.kind == "encoder-decoder":
             raise LocatedError(f"The model {self.checkpoint.name!r} cannot embed rows. Use a masked or causal one.")
-        return self._cut_to_fit(prompt, self._whole)[0]
+        return self._cut_to_fit(prompt, self._whole, self.limit - spare)[0]
 
-    def _cut_to_fit(self, prompt: Prompt, ask: Callable[[Prompt], list[Query]]) -> list[Query]:
-        most = 100 * self.limit  # characters; far more than can fit, and not worth tokenizing
+    def _cut_to_fit(self, prompt: Prompt, ask: Callable[[Prompt], list[Query]], limit: int) -> list[Query]:
+        most = 100 * limit  # characters; far more than can fit, and not worth tokenizing
         cut = prompt.with_fields_cut(most) if prompt.longest_field() > most else prompt
         while True:
             queries = ask(cut)
             longest = max(range(len(queries)), key=lambda index: queries[index].length)
-            if queries[longest].length <= self.limit:
-                self.shortened += cut is not prompt
+            if queries[longest].length <= limit:
+                self.remarks[SHORTENED] += cut is not prompt
                 return queries
             alone = replace(cut, answers=(cut.answers[longest],))
-            cut = replace(shorten(alone, lambda shorter: ask(shorter)[0].length <= self.limit), answers=cut.answers)
+            cut = replace(shorten(alone, lambda shorter: ask(shorter)[0].length <= limit), answers=cut.answers)
 
     def _whole(self, prompt: Prompt) -> list[Query]:
         ids = self.tokens.ids(prompt.render(self.tokens.escape)[1])
@@ -162,14 +166,5 @@ class Encoder:
                 f"The task has `chat: true`, but the model {self.checkpoint.name!r} has no chat template. "
                 "Remove that line, or choose a chat model."
             )
-        marker = "\ufdd1"
-        text = self.tokenizer.apply_chat_template(
-            [{"role": "user", "content": marker}],
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-        )
-        opening, _, closing = text.partition(marker)
-        if closing.rstrip().endswith("<think>"):  # some templates always open a thought
-            closing += "\n</think>\n\n"
-        return opening, closing
+        settings = {"tokenize": False, "add_generation_prompt": True, "enable_thinking": False}
+        return wrapper(self.tokenizer.apply_chat_template(MESSAGES, **settings))

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibrant.backends import Backend, PromptError
+from calibrant.backends import Backend, Calls, PromptError
+from calibrant.cluster import SHARD_ROWS, Cluster
 from calibrant.data.scores import Scores
 from calibrant.data.task import Task
 from calibrant.errors import CalibrantError, LocatedError
@@ -17,6 +18,15 @@ from calibrant.prompts.rows import Row
 from calibrant.prompts.template import parse
 
 _ANSWERS_AT_ONCE = 8192  # bounds the memory that tokenized prompts take
+
+
+@contextmanager
+def naming_rows(rows: Sequence[Row]) -> Iterator[None]:
+    """Around a call of a backend, with the row of each thing that it is asked."""
+    try:
+        yield
+    except PromptError as error:
+        raise CalibrantError(f"row {rows[error.index].number}: {error}") from error
 
 
 class Scorer:
@@ -47,23 +57,38 @@ class Scorer:
             sample = Row(dict.fromkeys(template.fields, "text"), options)
             self.backend.check_words(Filler(self.task, template).prompt(sample), self.task.chat)
 
+    @property
+    def prompts_per_row(self) -> int:
+        """What progress is counted in."""
+        return len(self.fillers)
+
     @contextmanager
-    def reporting(self, rows: int) -> Iterator[Callable[[float], None]]:
-        """Show the progress of scoring so many rows, and say afterwards how many prompts were too long."""
-        before, prompts = self.backend.shortened, rows * len(self.fillers)
+    def reporting(self, rows: int, some: Sequence[Row], each: int = 0) -> Iterator[Callable[[float], None]]:
+        """Around the scoring of so many rows, such as `some`: its cost, its progress, and then any remarks."""
+        before, prompts = self.backend.remarks.copy(), rows * (each or self.prompts_per_row)
+        if isinstance(self.backend, Calls) and some:
+            requests = self.backend.requests([filler.prompt(row) for row in some[:20] for filler in self.fillers])
+            log.info("Up to about %s requests will be sent, less those in the cache.", f"{requests * prompts:,.0f}")
         with progress(f"Scoring {rows:,} rows", prompts) as advance:
             yield advance
-        if cut := self.backend.shortened - before:
-            log.warning(
-                "%d of %d prompts were too long for the model, and lost shots or the end of their longest field.",
-                cut,
-                prompts,
-            )
+        for remark, count in (self.backend.remarks - before).items():
+            log.warning("%d of %d prompts %s.", min(count, prompts), prompts, remark)
 
     def score(self, rows: Sequence[Row], advance: Callable[[float], None] | None = None) -> Scores:
-        if advance is None:
-            with self.reporting(len(rows)) as advance:
-                return self.score(rows, advance)
+        if advance is not None:
+            return self._score(rows, advance)
+        with self.reporting(len(rows), rows) as advance:
+            return self._score(rows, advance)
+
+    def score_on(self, cluster: Cluster, rows: Sequence[Row]) -> Scores:
+        shards, parts = (rows[start : start + SHARD_ROWS] for start in range(0, len(rows), SHARD_ROWS)), []
+        with self.reporting(len(rows), rows) as advance:
+            for scores in cluster.map(Scorer.score, self, shards):
+                parts.append(scores)
+                advance(len(scores.labels) * self.prompts_per_row)
+        return Scores.joined(parts)
+
+    def _score(self, rows: Sequence[Row], advance: Callable[[float], None]) -> Scores:
         valid = np.ones((len(rows), self.width(rows)), bool)
         for index, row in enumerate(rows):
             if row.options:
@@ -79,10 +104,8 @@ class Scorer:
         for start in range(0, len(rows), step):
             cells = [(f, r) for r in range(start, min(start + step, len(rows))) for f in range(len(self.fillers))]
             prompts = [self.fillers[f].prompt(rows[r]) for f, r in cells]
-            try:
+            with naming_rows([rows[r] for _, r in cells]):
                 results = self.answer_scores(prompts, advance)
-            except PromptError as error:
-                raise CalibrantError(f"row {rows[cells[error.index][1]].number}: {error}") from error
             for (f, r), scores in zip(cells, results, strict=True):
                 np.logaddexp.at(logits[f, r], self.fillers[f].labels(rows[r]), scores)  # a label's words add up
         return logits

@@ -8,6 +8,7 @@ from calibrant.calibration.folds import cross_validate
 from calibrant.calibration.label_free import BatchCalibrator, DividingCalibrator, PriorMatchingCalibrator, RawCalibrator
 from calibrant.calibration.named import named
 from calibrant.calibration.restore import from_dict
+from calibrant.calibration.stacking import StackingCalibrator
 from calibrant.calibration.vector import VectorCalibrator
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Estimate",
     "PriorMatchingCalibrator",
     "RawCalibrator",
+    "StackingCalibrator",
     "VectorCalibrator",
     "cross_validate",
     "estimate",

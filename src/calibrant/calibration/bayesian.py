@@ -33,7 +33,7 @@ class BayesianCalibrator(Calibrator):
         prompts, rows, columns = scores.shape
         labelled = labels != UNLABELLED
         targets = (labels[:, None] == np.arange(columns)).astype(float)
-        row_weights = _centring_weights(labelled)
+        row_weights = centring_weights(labelled)
         scores = centre_rows(scores, valid)
         mean_scores = scores.mean(axis=0)
         offsets = np.zeros((prompts, columns))
@@ -77,7 +77,7 @@ class BayesianCalibrator(Calibrator):
         return parameters(minimise(objective, np.zeros(prompts + columns), bounds, tolerance=1e-6))
 
 
-def _centring_weights(labelled: Mask) -> Floats:
+def centring_weights(labelled: Mask) -> Floats:
     """Unlabelled rows may be skewed without a sign of it, so they count only while labels are lacking."""
     count = int(labelled.sum())
     if count in (0, len(labelled)):

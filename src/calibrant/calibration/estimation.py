@@ -76,10 +76,10 @@ def out_of_sample(
     calibrator: Calibrator, logits: ArrayLike, labels: Ints, valid: Mask, groups: ArrayLike | None, seed: int
 ) -> Floats:
     """The log-probabilities that `estimate` judges."""
-    return cross_validate(calibrator, logits, labels, valid, _fold_count(labels[labels != UNLABELLED]), groups, seed)
+    return cross_validate(calibrator, logits, labels, valid, fold_count(labels[labels != UNLABELLED]), groups, seed)
 
 
-def _fold_count(labels: Ints) -> int:
+def fold_count(labels: Ints) -> int:
     """As many folds as a class has rows, so that a fold of a small balanced sample holds one row of each.
 
     Leaving out a single row would make its class the rarest in the fit, and so tilt the fit against it.

@@ -27,7 +27,7 @@ def cross_validate(
     scores, mask = check_scores(logits, valid)
     numbers = check_labels(labels, mask)
     labelled = numbers != UNLABELLED
-    fold_of = _assign_folds(folds, numbers, check_groups(groups, len(numbers)), seed)
+    fold_of = assign_folds(folds, numbers, check_groups(groups, len(numbers)), seed)
     log_probabilities = np.empty(mask.shape)
     for fold in np.unique(fold_of):
         held = fold_of == fold
@@ -37,7 +37,7 @@ def cross_validate(
     return log_probabilities
 
 
-def _assign_folds(folds: int | ArrayLike, labels: Ints, groups: Ints, seed: int) -> Ints:
+def assign_folds(folds: int | ArrayLike, labels: Ints, groups: Ints, seed: int) -> Ints:
     """Each row's fold. Unlabelled rows have one of their own."""
     labelled = labels != UNLABELLED
     fold_of = np.full(len(labels), UNLABELLED)

@@ -9,6 +9,7 @@ from calibrant.calibration.affine import AffineCalibrator
 from calibrant.calibration.base import Calibrator
 from calibrant.calibration.bayesian import BayesianCalibrator
 from calibrant.calibration.label_free import BatchCalibrator, DividingCalibrator, PriorMatchingCalibrator, RawCalibrator
+from calibrant.calibration.stacking import StackingCalibrator
 from calibrant.calibration.vector import VectorCalibrator
 from calibrant.errors import CalibrantError, listed
 
@@ -20,6 +21,7 @@ _KINDS = (
     DividingCalibrator,
     PriorMatchingCalibrator,
     RawCalibrator,
+    StackingCalibrator,
     VectorCalibrator,
 )
 

@@ -1,6 +1,6 @@
 """The last step of a fit: the calibrator, and what to expect of the classifier on new rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,8 +21,8 @@ UNLABELLED_ROWS = 256  # enough to find a prompt's mean scores
 class Calibrated:
     calibrator: Calibrator
     priors: list[float]  # the label frequencies that the probabilities assume
-    estimate: Estimate | None
     rows: list[Row]
+    estimate: Estimate | None
     held_out: np.ndarray | None  # the rows' log-probabilities behind the estimate
 
 
@@ -35,10 +35,17 @@ def rows_to_calibrate_on(method: Method, labelled: list[Row], unlabelled: list[R
 def calibrate(method: Method, scorer: Scorer, rows: list[Row], scores: Scores) -> Calibrated:
     calibrator = method.fit(scorer, rows, scores)
     log_probabilities = calibrator.predict_log_proba(scores.logits, scores.valid)
-    judged, logits = calibrator, scores.logits
-    if isinstance(calibrator, LabelFreeCalibrator):  # it has seen no label that it could overfit
-        judged, logits = RawCalibrator(), log_probabilities
-    arguments = (judged, logits, scores.labels, scores.valid, [row.fingerprint for row in rows], method.seed)
-    expected = estimate(*arguments)
     priors = np.exp(log_probabilities).mean(axis=0).tolist()
-    return Calibrated(calibrator, priors, expected, rows, out_of_sample(*arguments) if expected else None)
+    if isinstance(calibrator, LabelFreeCalibrator):  # it has seen no label that it could overfit
+        expected = judged(RawCalibrator(), rows, replace(scores, logits=log_probabilities), method.seed)
+    else:
+        expected = judged(calibrator, rows, scores, method.seed)
+    return Calibrated(calibrator, priors, rows, *expected)
+
+
+def judged(
+    calibrator: Calibrator, rows: list[Row], scores: Scores, seed: int
+) -> tuple[Estimate | None, np.ndarray | None]:
+    arguments = (calibrator, scores.logits, scores.labels, scores.valid, [row.fingerprint for row in rows], seed)
+    expected = estimate(*arguments) if rows else None
+    return expected, out_of_sample(*arguments) if expected else None

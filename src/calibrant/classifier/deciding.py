@@ -13,6 +13,8 @@ from calibrant.data.labels import encode_labels
 from calibrant.errors import CalibrantError, LocatedError, listed, located
 from calibrant.progress import log
 
+_GUESS = 0.25  # of the way from chance to certainty
+
 
 @dataclass(frozen=True)
 class Deciding:
@@ -102,7 +104,9 @@ class Decider:
             flags = decisions.guaranteed_review(every, self._shifted(checked[0]), checked[1], rate)
             promise = f"guaranteed at 90% confidence by {len(checked[1]):,} checked rows"
         else:
-            flags = decisions.estimated_review(every, rate)
+            # The rate may leave room for a few guesses, but nobody wants those unflagged.
+            chance = 1 / np.count_nonzero(every, axis=1)
+            flags = decisions.estimated_review(every, rate) | (every.max(1) < chance + _GUESS * (1 - chance))
             promise = (
                 f"an estimate. A guarantee needs --checked with at least {needed} random labelled rows that the fit "
                 "has not seen, and several times that to flag few"

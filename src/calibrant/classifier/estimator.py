@@ -11,34 +11,40 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from calibrant import defaults
-from calibrant.backends import Runtime, open_backend
+from calibrant.backends import Backend, Runtime, open_backend, open_embedder
 from calibrant.calibration import Estimate
 from calibrant.classifier import record
 from calibrant.classifier.deciding import Deciding
+from calibrant.classifier.language import default_models
 from calibrant.classifier.predictor import Predictor
 from calibrant.classifier.recipe import Recipe
-from calibrant.classifier.tuning import open_scorer
+from calibrant.classifier.suggesting import suggest
+from calibrant.cluster import Cluster
 from calibrant.data.columns import as_table
 from calibrant.data.labels import encode_labels
+from calibrant.data.predictions import with_predictions
 from calibrant.data.reading import read_table
 from calibrant.data.task import Task, TaskLike, as_task
 from calibrant.errors import CalibrantError, LocatedError, located
 from calibrant.files import Folder
 from calibrant.finetune.settings import as_training
-from calibrant.methods import Method
 from calibrant.progress import log
 from calibrant.prompts.choices import widened
-from calibrant.prompts.examples import label_values, read_examples
+from calibrant.prompts.examples import Examples, label_values, read_examples
 from calibrant.prompts.rows import field_names, read_rows
 
-_RUNTIME = ("dtype", "device", "cache")
+_RUNTIME = ("dtype", "device", "cache", "base_url")
 
 
 class PromptClassifier(ClassifierMixin, BaseEstimator):
     """A language model, a few prompts and a calibrator.
 
     Args:
-        model: a causal, masked or encoder-decoder model, by its name on huggingface.co or its folder.
+        model: a causal, masked or encoder-decoder model, by its name on huggingface.co or its folder, or the name
+            of a model at `base_url`. The default goes by the language of the rows.
+        embedder: a sentence embedding model, "auto" to go by the language, or None.
+        heads: False leaves out the heads on hidden states and embeddings, and only asks the model with the words.
+        distill: end by fine-tuning the embedder on the unlabelled rows, as a student that predicts alone.
         task: a `Task`, its content as a mapping, or the path of a task file. Whatever it leaves open is found
             in the rows.
         labels: the labels' names, or a mapping from them to their words. Needed only where no row has the label.
@@ -49,15 +55,18 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         shots: how many labelled rows are shown in every prompt. They are not used for calibration.
         max_length: the most tokens in a prompt, if fewer than the model allows.
         seed: decides every random choice.
-        dtype, device, cache: how the model is run. They are not saved.
+        dtype, device, cache, base_url: how and where the model is run. They are not saved.
     """
 
     def __init__(
         self,
-        model: str | Path = defaults.MODEL,
+        model: str | Path | None = None,
         task: TaskLike = None,
         *,
         labels: Any = None,
+        embedder: str | Path | None = "auto",
+        heads: bool = True,
+        distill: bool = False,
         method: str = "frozen",
         calibration: defaults.Calibration = "bayesian",
         select_by: str | None = None,
@@ -69,10 +78,14 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         dtype: str = "auto",
         device: str = "auto",
         cache: bool = True,
+        base_url: str | None = None,
     ) -> None:
         self.model = model
         self.task = task
         self.labels = labels
+        self.embedder = embedder
+        self.heads = heads
+        self.distill = distill
         self.method = method
         self.calibration = calibration
         self.select_by = select_by
@@ -84,6 +97,7 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         self.dtype = dtype
         self.device = device
         self.cache = cache
+        self.base_url = base_url
 
     def fit(self, X: Any, y: Any = None, unlabeled: Any = None) -> Self:
         """Fit on texts, tuples of texts or a table. Without `y`, the labels are a column of `X`.
@@ -93,52 +107,57 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         """
         for name in ("record_", "_predictor"):
             self.__dict__.pop(name, None)
-        recipe = Recipe(
-            self.method, self.calibration, self.select_by, self.top, self.shots, as_training(self.training), self.seed
-        )
-        table, given = as_table(X), as_task(self.task)
+        choices = (self.method, self.calibration, self.select_by, self.top, self.shots, as_training(self.training))
+        recipe = Recipe(*choices, self.heads, self.distill, self.seed)
+        given = as_task(self.task)
         if self.labels is not None:
             given = as_task(given.model_dump() | {"labels": self.labels})
-        backend = open_backend(str(self.model), self._runtime, max_length=self.max_length)
-        # scikit-learn's scorers take the columns of predict_proba to be in sorted order.
-        examples = read_examples(
-            given, table, backend.sees_ahead, y, label_required=not given.labels, sort_classes=True
-        )
-        if unlabeled is not None:
-            is_file = isinstance(unlabeled, Path)
-            with located(unlabeled if is_file else "unlabeled"):
-                examples = examples.with_unlabelled(read_table(unlabeled) if is_file else as_table(unlabeled))
+        if self.base_url and not self.model:
+            raise LocatedError("A server needs the name of its model. Give --model.")
+        backend = self._open(self.model) if self.model else None
+        examples, notes = _read(given, X, y, unlabeled, backend.sees_ahead if backend else True)
+        backend = backend or self._open(default_models(examples.rows)[0])
+        embedder = None
+        if self.embedder and recipe.uses_embedder(examples):
+            name = default_models(examples.rows)[1] if self.embedder == "auto" else str(self.embedder)
+            embedder = open_embedder(name, self._runtime, max_length=self.max_length)
 
-        fitted = recipe.fit(backend, given, examples)
+        fitted, more = recipe.fit(backend, embedder, given, examples)
         fields = field_names(fitted.scorer.task)
         settings = {
-            name: value.item() if isinstance(value, np.generic) else value
+            name: value.item() if isinstance(value, np.generic) else str(value) if isinstance(value, Path) else value
             for name, value in self.get_params().items()
             if name not in _RUNTIME
         }
-        as_json = {"model": backend.name, "task": given.model_dump(), "labels": None}
+        as_json = {"model": self.model and backend.name, "task": given.model_dump(), "labels": None}
         self.record_ = record.Record(
             model=backend.name,
             revision=backend.revision,
+            is_served=bool(self.base_url),
+            embedder=embedder and (embedder.name, embedder.revision),
+            heads=fitted.heads,
             max_length=self.max_length,
             task=fitted.scorer.task,
             classes=examples.classes,
-            shots=fitted.shots,
+            shots=list(fitted.shots),
             tuning=fitted.tuning,
             calibration=self.calibration,
             seed=self.seed,
             calibrator=fitted.calibrated.calibrator.to_dict(),
             priors=fitted.calibrated.priors,
             estimate=fitted.calibrated.estimate,
-            notes=fitted.notes,
+            notes=notes + more,
             settings=settings | as_json | {"training": recipe.training.model_dump(exclude_defaults=True)},
             fitted_on=sorted({row.only(fields).fingerprint for row in examples.rows if row.label >= 0}),
         )
-        self._predictor, self._weights = Predictor(self.record_, fitted.scorer), fitted.weights
-        self._held_out = (fitted.calibrated.rows, fitted.calibrated.held_out)
-        for note in fitted.notes:
+        self._weights, self._held_out = fitted.weights, (fitted.calibrated.rows, fitted.calibrated.held_out)
+        self._predictor = Predictor(self.record_, fitted.scorer, self._runtime, self._weights)
+        for note in self.record_.notes:
             log.warning("%s", note)
         return self
+
+    def _open(self, model: str | Path) -> Backend:
+        return open_backend(str(model), self._runtime, max_length=self.max_length)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -165,10 +184,21 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         probabilities = self.predict_proba(X)
         return _array(widened(self.record_.classes, probabilities.shape[1]))[probabilities.argmax(axis=1)]
 
-    def decide(self, X: Any, **deciding: Any) -> pl.DataFrame:
-        """`X` as a table, with the columns that `calibrant predict` adds. `Deciding` lists the arguments."""
+    def decide(self, X: Any, ray: str | None = None, **deciding: Any) -> pl.DataFrame:
+        """`X` as a table, with the columns that `calibrant predict` adds. `Deciding` lists the arguments.
+
+        `ray` is the address of a Ray cluster to spread the rows over, or "local".
+        """
+        table, cluster = as_table(X), Cluster(ray) if ray else None
+        return pl.concat(self.predict_tables(lambda: [table], deciding=Deciding(**deciding), cluster=cluster))
+
+    def suggest(self, X: Any, n: int = 20, text: Sequence[str] = ()) -> pl.DataFrame:
+        """The `n` rows of `X` that are most worth labelling next, with their predictions and their `row`, from 1."""
         table = as_table(X)
-        return pl.concat(self._predictor.predict_tables(lambda: [table], deciding=Deciding(**deciding)))
+        rows, probabilities = suggest(self._predictor, read_rows(self.task_.with_columns(list(text), None), table), n)
+        numbers = pl.Series("row", [row.number for row in rows])
+        classes = widened(self.record_.classes, probabilities.shape[1])
+        return with_predictions(table[numbers - 1], probabilities, classes, [numbers])
 
     def predict_tables(self, tables: Callable[[], Iterable[pl.DataFrame]], **options: Any) -> Iterator[pl.DataFrame]:
         """`decide` for more rows than fit in memory. See `Predictor.predict_tables`."""
@@ -186,7 +216,9 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         rows, held_out = self._held_out
         if held_out is None:
-            raise LocatedError(f"{path}: a report needs a fresh fit on six labelled rows or more. Use evaluate's.")
+            raise LocatedError(
+                f"{path}: a report needs a fresh fit on six labelled rows or more, not distilled. Use evaluate's."
+            )
         self._predictor.report(path, "Out of sample on the labelled rows", rows, held_out)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -206,29 +238,24 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def _runtime(self) -> Runtime:
-        return Runtime(self.dtype, self.device, self.cache)
+        return Runtime(self.dtype, self.device, self.cache, base_url=self.base_url)
 
     @cached_property
     def _predictor(self) -> Predictor:
         check_is_fitted(self)
-        fit = self.record_
-        backend = open_backend(fit.model, self._runtime, fit.revision, fit.max_length)
-        scorer = open_scorer(backend, fit.task, fit.shots, fit.tuning, self._weights)
-        return Predictor(fit, Method(fit.calibration, fit.seed).scorer(scorer))
+        return Predictor.open(self.record_, self._runtime, self._weights)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle or copy leaves the loaded model behind, and takes fine-tuned weights along."""
+        """A pickle or copy leaves the loaded model behind, and takes its own weights along."""
         state = {name: value for name, value in super().__getstate__().items() if name != "_predictor"}
         if "record_" in state and self.record_.files:
-            state["_weights"] = {name: (self._weights.path / name).read_bytes() for name in self.record_.files}
+            state["_weights"] = self._weights.contents(self.record_.files)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if isinstance(files := state.get("_weights"), dict):
-            self._weights = Folder.temporary()
-            for name, content in files.items():
-                (self._weights.path / name).write_bytes(content)
+            self._weights = Folder.holding(files)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -236,12 +263,26 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def load(path: str | Path, *, dtype: str = "auto", device: str = "auto", cache: bool = True) -> PromptClassifier:
+def _read(task: Task, X: Any, y: Any, unlabeled: Any, sees_ahead: bool) -> tuple[Examples, list[str]]:
+    """The rows to fit on, and notes on them."""
+    # scikit-learn's scorers take the columns of predict_proba to be in sorted order.
+    examples = read_examples(task, as_table(X), sees_ahead, y, label_required=not task.labels, sort_classes=True)
+    if unlabeled is not None:
+        is_file = isinstance(unlabeled, Path)
+        with located(unlabeled if is_file else "unlabeled"):
+            examples = examples.with_unlabelled(read_table(unlabeled) if is_file else as_table(unlabeled))
+    return examples.cleaned()
+
+
+def load(
+    path: str | Path, *, dtype: str = "auto", device: str = "auto", cache: bool = True, base_url: str | None = None
+) -> PromptClassifier:
     """Open a saved classifier. Its model is loaded on first use, at the revision that it was fitted with."""
     saved = record.read(Path(path))
-    classifier = PromptClassifier(dtype=dtype, device=device, cache=cache)
+    classifier = PromptClassifier(dtype=dtype, device=device, cache=cache, base_url=base_url)
     with located(path):
-        if unknown := saved.settings.keys() - classifier.get_params().keys():
+        # A folder must not be able to name the server that its rows and the user's key are sent to.
+        if unknown := saved.settings.keys() - (classifier.get_params().keys() - set(_RUNTIME)):
             raise CalibrantError(f"its {record.FILE} has the unknown setting {min(unknown)!r}. Upgrade Calibrant.")
     classifier.set_params(**saved.settings).record_ = saved
     classifier._weights, classifier._held_out = Folder(Path(path).resolve()), ([], None)

@@ -1,4 +1,5 @@
-"""The steps of a fit: find label words, choose templates, perhaps fine-tune, and calibrate.
+"""The steps of a fit. By default they are those of `default`. Any other way finds label words, chooses templates,
+perhaps fine-tunes, and calibrates.
 
 One rule orders them: a row whose label has shaped the scores is never used to calibrate or to estimate.
 """
@@ -6,13 +7,16 @@ One rule orders them: a row whose label has shaped the scores is never used to c
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from calibrant import defaults
-from calibrant.backends import Backend
+from calibrant.backends import Backend, Embeds, ReadsStates, needing
 from calibrant.backends.scoring import Scorer
+from calibrant.calibration.estimation import FEWEST_ROWS
 from calibrant.classifier.calibrating import Calibrated, calibrate, rows_to_calibrate_on
-from calibrant.classifier.record import Tuning
+from calibrant.classifier.default import fit_heads
+from calibrant.classifier.opening import stored
+from calibrant.classifier.record import Heads, Tuning
 from calibrant.classifier.tuning import open_scorer, tune
 from calibrant.data.task import Task
 from calibrant.errors import CalibrantError, LocatedError, listed
@@ -21,7 +25,7 @@ from calibrant.finetune.settings import Training
 from calibrant.methods import Method
 from calibrant.prompts.candidates import to_choose_from
 from calibrant.prompts.examples import Examples
-from calibrant.prompts.rows import Row, with_templates
+from calibrant.prompts.rows import Row, field_names, with_templates
 from calibrant.prompts.sampling import set_aside
 from calibrant.prompts.shots import draw_shots, hide_shots
 from calibrant.selection.ranking import NEED_LABELS, check_criterion, rank
@@ -29,16 +33,17 @@ from calibrant.selection.words import MOST_ROWS, WordSearch, needs_words
 
 ASIDE_FROM_TRAINING = 0.25
 ASIDE_FROM_CHOOSING = 0.5
+FEWEST_TO_DISTIL = 100
 
 
 @dataclass(frozen=True)
 class Fitted:
     scorer: Scorer
     calibrated: Calibrated
-    shots: list[Row]
-    tuning: Tuning | None
     weights: Folder
-    notes: list[str]
+    shots: Sequence[Row] = ()
+    tuning: Tuning | None = None
+    heads: Heads | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,8 @@ class Recipe:
     top: int
     shots: int
     training: Training
+    heads: bool
+    distill: bool
     seed: int
 
     def __post_init__(self) -> None:
@@ -65,16 +72,67 @@ class Recipe:
             raise LocatedError(f"top is {self.top}. Keep one template or more.")
         if self.shots and self.method != "frozen":
             raise LocatedError(f"The method {self.method} trains on the labelled rows, so it takes no shots.")
-        if self.training != Training() and self.method == "frozen":
-            raise LocatedError("Training settings were given, but the method is frozen. Choose pet or ipet.")
+        if self.training != Training() and self.method == "frozen" and not self.distill:
+            raise LocatedError("Training settings were given, but the method is frozen. Choose pet, ipet or --distill.")
 
-    def fit(self, backend: Backend, given: Task, examples: Examples) -> Fitted:
-        task = Scorer(backend, examples.task).task  # which checks it
+    def uses_heads(self, examples: Examples) -> bool:
+        """Heads need columns that mean the same in every row, and no other step that learns from the labels."""
+        is_plain = self.method == "frozen" and self.calibration == "bayesian" and not (self.shots or self.select_by)
+        return self.heads and is_plain and not examples.task.options and len(examples.rows) >= FEWEST_ROWS
+
+    def uses_embedder(self, examples: Examples) -> bool:
+        return self.uses_heads(examples) or (self.distill and self.method == "frozen")
+
+    def fit(self, backend: Backend, embedder: Any, given: Task, examples: Examples) -> tuple[Fitted, list[str]]:
+        """The fit, and notes on it for the user."""
+        unlabelled = list({row.fingerprint: row for row in examples.rows if row.label < 0}.values())
+        self._check(backend, embedder, examples, len(unlabelled))
+        notes = _assumptions(examples)
+        if self.uses_heads(examples):
+            has_two = len({row.label for row in examples.rows} - {-1}) > 1
+            is_pair = len(field_names(examples.task)) == 2  # there, even yes and no tell something
+            names_tell = is_pair or not (has_two and needs_words(given, examples))
+            arguments = (examples.task, bool(given.templates), names_tell, examples.rows, self.seed)
+            scorer, calibrated = fit_heads(backend, embedder, *arguments)
+            heads, weights = stored(scorer)
+            fitted = Fitted(scorer, calibrated, weights, heads=heads)
+        else:
+            fitted = self._by_prompts(backend, given, examples, notes)
+        if self.distill and self.method == "frozen":
+            from calibrant.classifier.distilling import distil
+
+            student, calibrated, tuning, weights, note = distil(
+                fitted.scorer, fitted.calibrated, embedder, unlabelled, self.training, self.seed
+            )
+            fitted, notes = Fitted(student, calibrated, weights, tuning=tuning), [*notes, note]
+        if fitted.calibrated.estimate and fitted.calibrated.estimate.useless:
+            notes.append(
+                "The prompts are useless on these rows: they do no better than the label frequencies. "
+                "Label more rows, give telling words or templates in a task file, or try another model."
+            )
+        return fitted, notes
+
+    def _check(self, backend: Backend, embedder: Any, examples: Examples, unlabelled: int) -> None:
+        """Before any model time is spent, and before any request."""
+        if self.method != "frozen":
+            needing(ReadsStates, backend, f"The method {self.method}")
+        if self.select_by == "similarity":
+            needing(Embeds, backend, "Ranking by similarity")
+        if self.distill and self.method == "frozen" and not embedder:
+            raise LocatedError("The student of --distill is the embedder. Leave out `--embedder none`.")
+        if self.distill and unlabelled < FEWEST_TO_DISTIL:
+            raise CalibrantError(
+                f"distilling needs {FEWEST_TO_DISTIL} distinct unlabelled rows, and there are {unlabelled}. "
+                "Give 1,000 or more with --unlabeled."
+            )
+        Method(self.calibration).scorer(Scorer(backend, examples.task))
+
+    def _by_prompts(self, backend: Backend, given: Task, examples: Examples, notes: list[str]) -> Fitted:
+        task = examples.task
         method = Method(self.calibration, self.seed)
         shots = draw_shots(examples.rows, self.shots, self.seed)
         rows = hide_shots(examples.rows, shots)
         labelled, unlabelled = [row for row in rows if row.label >= 0], [row for row in rows if row.label < 0]
-        notes = _assumptions(examples)
         searches = needs_words(given, examples) and len({row.label for row in labelled}) == len(examples.classes)
         learning, calibrating = self._split(labelled, searches)
         if method.needs_labels and not calibrating:
@@ -104,12 +162,7 @@ class Recipe:
             used = rows_to_calibrate_on(method, calibrating, unlabelled)
             scores = scorer.score(used)
         calibrated = calibrate(method, scorer, used, scores)
-        if calibrated.estimate and calibrated.estimate.useless:
-            notes.append(
-                "The prompts are useless on these rows: they do no better than the label frequencies. "
-                "Give the labels telling words or write templates in a task file, or try another model."
-            )
-        return Fitted(scorer, calibrated, shots, tuning, weights, notes)
+        return Fitted(scorer, calibrated, weights, shots, tuning)
 
     def _split(self, labelled: list[Row], searches: bool) -> tuple[list[Row], list[Row]]:
         """The rows whose labels may shape the scores, and those to calibrate on. They are one list if none do."""

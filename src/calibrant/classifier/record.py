@@ -13,7 +13,7 @@ from calibrant.calibration import Estimate, from_dict
 from calibrant.data.task import Task, first_problem
 from calibrant.defaults import Calibration
 from calibrant.errors import CalibrantError, located
-from calibrant.files import replacing
+from calibrant.files import replacing, weights_name
 from calibrant.prompts.rows import Row
 
 FORMAT_VERSION = 1
@@ -24,13 +24,24 @@ WeightsFile = Annotated[str, Field(pattern=r"^weights-[0-9a-f]{16}\.safetensors$
 
 
 class Tuning(BaseModel):
-    """Fine-tuned weights: one file for each template with its share of the ensemble, or one for the student."""
+    """Fine-tuned weights: one file for each template with its share of the ensemble, or one for the student.
+
+    PET's student is a changed model, and a distilled one is a changed embedder.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    kind: Literal["ensemble", "student"]
+    kind: Literal["ensemble", "student", "distilled"]
     files: list[WeightsFile] = Field(min_length=1)
     weights: list[PositiveFloat]
+
+
+class Heads(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    file: WeightsFile
+    slots: list[str]  # the templates whose states they read
+    scores_templates: bool
 
 
 class Record(BaseModel):
@@ -40,6 +51,9 @@ class Record(BaseModel):
     format_version: int = FORMAT_VERSION
     model: str
     revision: str
+    is_served: bool = False  # the address is not saved: only one that the user gives is ever called
+    embedder: tuple[str, str] | None = None  # its name and revision
+    heads: Heads | None = None
     max_length: int | None
     task: Task
     classes: list[bool | int | float | str]
@@ -62,13 +76,17 @@ class Record(BaseModel):
         prompts = [len(calibrator.weights_)]
         if self.tuning and self.tuning.kind == "ensemble":
             prompts = [len(self.tuning.files), len(self.tuning.weights)]
-        if (not self.tuning or self.tuning.kind == "ensemble") and set(prompts) != {len(self.task.templates)}:
+        if self.tuning and self.tuning.kind == "distilled" and not self.embedder:
+            raise ValueError("its student names no model")
+        if (self.tuning.kind == "ensemble" if self.tuning else not self.heads) and set(prompts) != {
+            len(self.task.templates)
+        }:
             raise ValueError("its templates and their weights differ in number")
         return self
 
     @property
     def files(self) -> list[str]:
-        return self.tuning.files if self.tuning else []
+        return (self.tuning.files if self.tuning else []) + ([self.heads.file] if self.heads else [])
 
 
 def check_destination(folder: Path) -> None:
@@ -123,6 +141,8 @@ def read(folder: Path) -> Record:
         for name in record.files:
             try:
                 safe_open(folder / name, "np")
+                if record.heads and weights_name(folder / name) != name:  # fine-tuned weights are too large to check
+                    raise SafetensorError(name)
             except (OSError, SafetensorError) as error:
                 raise CalibrantError(f"its {name} is missing or damaged. Restore it, or fit again.") from error
     return record

@@ -56,4 +56,4 @@ def open_scorer(backend: Backend, task: Task, shots: Sequence[Row], tuning: Tuni
     from calibrant.finetune.predictors import Ensemble, Student
 
     local, files = needing(LocalBackend, backend, "Fine-tuning"), [weights.path / name for name in tuning.files]
-    return Student(local, task, files[0]) if tuning.kind == "student" else Ensemble(local, task, files, tuning.weights)
+    return Ensemble(local, task, files, tuning.weights) if tuning.kind == "ensemble" else Student(local, task, files[0])

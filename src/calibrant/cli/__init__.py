@@ -21,6 +21,7 @@ for command in (
     classify.fit,
     predict.predict,
     classify.evaluate,
+    classify.suggest,
     research.score,
     research.generate,
     research.select,

@@ -9,7 +9,7 @@ from typer import Argument, Option, echo
 
 from calibrant import defaults
 from calibrant.cli import options, say
-from calibrant.errors import located
+from calibrant.errors import LocatedError, located
 from calibrant.files import refuse_overwrite
 
 
@@ -20,13 +20,16 @@ def fit(
     out: Annotated[Path, Option(metavar="DIR", help="The folder to save the classifier in.")],
     task: options.TaskFile = None,
     unlabeled: Annotated[Path | None, Option(metavar="FILE", help="More rows, without labels.")] = None,
-    model: options.Model = defaults.MODEL,
+    model: options.AnyModel = None,
     text: options.Text = None,
     label: options.Label = None,
     labels: Annotated[str | None, Option(metavar="A,B,...", help="The labels' names, if rows lack some.")] = None,
     method: Annotated[
         defaults.Method, Option(help="pet and ipet fine-tune the model, which takes minutes.")
     ] = "frozen",
+    distill: Annotated[bool, Option("--distill", help="Train a quick student on the unlabelled rows.")] = False,
+    embedder: Annotated[str, Option(metavar="NAME|auto|none", help="A sentence embedding model.")] = "auto",
+    no_heads: Annotated[bool, Option("--no-heads", help="Only ask the model with the labels' words.")] = False,
     by: Annotated[defaults.Criterion | None, Option("--by", "--select-by", help="Choose among templates.")] = None,
     calibration: Annotated[defaults.Calibration, Option(metavar="METHOD", help="See docs/methods.md.")] = "bayesian",
     report: options.Report = None,
@@ -38,6 +41,7 @@ def fit(
     dtype: options.Dtype = "auto",
     device: options.Device = "auto",
     no_cache: options.NoCache = False,
+    base_url: options.BaseUrl = None,
 ) -> None:
     """Fit a calibrated classifier on a table, and say how good it will be."""
     from calibrant.classifier import PromptClassifier, record
@@ -48,10 +52,15 @@ def fit(
     refuse_overwrite(out / record.FILE, train, task, unlabeled)
     record.check_destination(out)
     options.check_report(report, train, task, unlabeled)
+    if report and distill:
+        raise LocatedError("A student has no out-of-sample rows to report on. Use `calibrant evaluate --report`.")
     classifier = PromptClassifier(
         model,
         as_task(task).with_columns(text, label),
         labels=[name.strip() for name in labels.split(",")] if labels else None,
+        embedder=None if embedder == "none" else embedder,
+        heads=not no_heads,
+        distill=distill,
         method=method,
         calibration=calibration,
         select_by=by,
@@ -63,6 +72,7 @@ def fit(
         dtype=dtype,
         device=device,
         cache=not no_cache,
+        base_url=base_url,
     )
     table = read_table(train)
     with located(train):
@@ -80,6 +90,7 @@ def fit(
         str(unlabeled or "NEW_ROWS.csv"),
         "--out",
         "predictions.csv",
+        *(["--base-url", base_url] if base_url and not distill else []),
     ]
     echo(f"Saved in {out}. Next:\n  {shlex.join(following)}")
 
@@ -94,13 +105,47 @@ def evaluate(
     dtype: options.Dtype = "auto",
     device: options.Device = "auto",
     no_cache: options.NoCache = False,
+    base_url: options.BaseUrl = None,
 ) -> None:
     """Measure a classifier's accuracy and calibration on labelled rows."""
     from calibrant.classifier import load
     from calibrant.data.reading import read_table
 
     options.check_report(report, test)
-    loaded = load(classifier, dtype=dtype, device=device, cache=not no_cache)
+    loaded = load(classifier, dtype=dtype, device=device, cache=not no_cache, base_url=base_url)
     with located(test):
         summary = loaded.evaluate(read_table(test), text=text or (), label=label, report=report)
     echo(json.dumps(summary, indent=2) if as_json else say.evaluated(summary))
+
+
+def suggest(
+    classifier: options.Classifier,
+    rows: Annotated[Path, Argument(metavar="UNLABELED", help=f"The rows to choose from. {options.TABLE}")],
+    count: Annotated[int, Option("-n", min=1, metavar="N", help="How many rows.")] = 20,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write them as a table, instead of listing them.")] = None,
+    as_json: options.Json = False,
+    text: options.Text = None,
+    dtype: options.Dtype = "auto",
+    device: options.Device = "auto",
+    no_cache: options.NoCache = False,
+    base_url: options.BaseUrl = None,
+) -> None:
+    """List the rows that are most worth labelling next."""
+    from calibrant.classifier import load, record
+    from calibrant.data.reading import read_table
+    from calibrant.data.writing import write_table
+    from calibrant.prompts.rows import read_rows
+
+    if out:
+        refuse_overwrite(out, rows, classifier / record.FILE)
+    loaded = load(classifier, dtype=dtype, device=device, cache=not no_cache, base_url=base_url)
+    with located(rows):
+        table = read_table(rows)
+        chosen = loaded.suggest(table, count, text or ())
+    if out:
+        echo(f"Wrote {write_table(out, [chosen]):,} rows to {out}.", err=True)
+    if as_json:
+        echo(json.dumps(chosen.to_dicts(), indent=2, default=str))
+    elif not out:
+        texts = read_rows(loaded.task_.with_columns(text, None), table[chosen["row"] - 1])
+        echo(say.suggested(chosen.select("row", "prediction", "confidence").rows(), texts))

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from typer import Option, echo
 
-from calibrant import defaults
 from calibrant.cli import options
 from calibrant.cli.classify import evaluate, fit
 from calibrant.cli.predict import predict
@@ -14,7 +13,7 @@ from calibrant.cli.predict import predict
 
 def demo(
     out: Annotated[Path, Option(metavar="DIR", help="The folder to work in.")] = Path("calibrant-demo"),
-    model: options.Model = defaults.MODEL,
+    model: options.AnyModel = None,
     dtype: options.Dtype = "auto",
     device: options.Device = "auto",
     no_cache: options.NoCache = False,
@@ -29,7 +28,7 @@ def demo(
     def show(*words: object) -> None:
         echo(f"\n$ calibrant {shlex.join(map(str, words))}")
 
-    show("fit", train, "--out", saved, *([] if model == defaults.MODEL else ["--model", model]))
+    show("fit", train, "--out", saved, *(["--model", model] if model else []))
     fit(train, saved, model=model, dtype=dtype, device=device, no_cache=no_cache)
     show("predict", saved, test, "--out", predictions)
     predict(saved, test, predictions, dtype=dtype, device=device, no_cache=no_cache)

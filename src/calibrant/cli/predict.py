@@ -9,7 +9,7 @@ from calibrant.cli import options
 from calibrant.errors import each_located
 from calibrant.files import refuse_overwrite
 
-_ROWS_AT_ONCE = 2000
+_ROWS_AT_ONCE = 2048
 
 
 def predict(
@@ -26,10 +26,14 @@ def predict(
     dtype: options.Dtype = "auto",
     device: options.Device = "auto",
     no_cache: options.NoCache = False,
+    base_url: options.BaseUrl = None,
+    ray: options.Ray = None,
+    workers: options.Workers = None,
 ) -> None:
     """Write every row with its prediction, its confidence and each label's probability."""
     from calibrant.classifier import load, record
     from calibrant.classifier.deciding import Deciding
+    from calibrant.cluster import Cluster
     from calibrant.data.reading import iter_table, read_table
     from calibrant.data.writing import write_table
 
@@ -40,8 +44,12 @@ def predict(
         table = read_table(costs)
         by_truth = {row[0]: dict(zip(table.columns[1:], row[1:], strict=True)) for row in table.iter_rows()}
     deciding = Deciding(max_error, coverage, read_table(checked) if checked else None, shares, by_truth)
-    loaded = load(classifier, dtype=dtype, device=device, cache=not no_cache)
+    loaded = load(classifier, dtype=dtype, device=device, cache=not no_cache, base_url=base_url)
     predicted = loaded.predict_tables(
-        lambda: iter_table(rows, _ROWS_AT_ONCE), text=text or (), label=label, deciding=deciding
+        lambda: iter_table(rows, _ROWS_AT_ONCE),
+        text=text or (),
+        label=label,
+        deciding=deciding,
+        cluster=Cluster(ray, workers) if ray else None,
     )
     echo(f"Wrote {write_table(out, each_located(rows, predicted)):,} rows to {out}.", err=True)

@@ -35,11 +35,15 @@ def score(
     dtype: options.Dtype = "auto",
     device: options.Device = "auto",
     no_cache: options.NoCache = False,
+    base_url: options.BaseUrl = None,
+    ray: options.Ray = None,
+    workers: options.Workers = None,
     plain: Annotated[bool, Option("--plain", help="Take the slow reference path.")] = False,
 ) -> None:
     """Write the model's raw score for every template, row and label."""
     from calibrant.backends import Runtime, open_backend
     from calibrant.backends.scoring import Scorer
+    from calibrant.cluster import Cluster
     from calibrant.data.reading import read_table
     from calibrant.data.scores import NamedScores
     from calibrant.prompts.examples import read_labelled
@@ -50,7 +54,7 @@ def score(
         raise CalibrantError(f"{out}: scores are written as a .npz file. Give a name such as scores.npz.")
     if shots and not shots_from:
         raise CalibrantError(f"--shots {shots} needs rows to show. Name a labelled table with --shots-from.")
-    runtime = Runtime(dtype, device, not no_cache, not plain)
+    runtime = Runtime(dtype, device, not no_cache, not plain, base_url)
     backend, examples, _ = _open(data, task, text, label, lambda: open_backend(model, runtime, max_length=max_length))
     drawn = []
     if shots_from:
@@ -62,7 +66,7 @@ def score(
     with located(task or data):
         scorer = Scorer(backend, examples.task, drawn)
     with located(data):
-        scores = scorer.score(rows)
+        scores = scorer.score_on(Cluster(ray, workers), rows) if ray else scorer.score(rows)
     NamedScores(scores, list(examples.task.labels), not scorer.has_bias).save(out, templates=examples.task.templates)
     echo(f"Wrote the scores of {len(rows):,} rows to {out}.", err=True)
 
@@ -120,6 +124,7 @@ def select(
     dtype: options.Dtype = "auto",
     device: options.Device = "auto",
     no_cache: options.NoCache = False,
+    base_url: options.BaseUrl = None,
 ) -> None:
     """Rank a task's templates, or generated ones, by a criterion."""
     from calibrant.backends import Runtime, open_backend
@@ -129,7 +134,7 @@ def select(
 
     if out:
         refuse_overwrite(out, data, task)
-    runtime = Runtime(dtype, device, not no_cache)
+    runtime = Runtime(dtype, device, not no_cache, base_url=base_url)
     backend, examples, given = _open(data, task, text, label, lambda: open_backend(model, runtime, None, max_length))
     offered = to_choose_from(given, examples.task, backend.sees_ahead)
     with located(data):

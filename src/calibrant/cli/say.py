@@ -6,6 +6,7 @@ from calibrant.errors import listed
 
 if TYPE_CHECKING:
     from calibrant.classifier.record import Record
+    from calibrant.prompts.rows import Row
     from calibrant.selection.ranking import Ranked
 
 _MEASURES = {
@@ -30,11 +31,12 @@ def fitted(record: "Record") -> str:
     task, expected = record.task, record.estimate
     columns = f" from {listed(task.text)}" if task.text else ""
     how = f"{len(task.templates)} prompt(s) on"
-    if record.tuning:
-        how = f"a fine-tuned {record.tuning.kind} from {len(task.templates)} prompt(s) on"
-    lines = [
-        f"Labels {listed(record.classes)}{columns}, by {how} {record.model}.",
-    ]
+    models = f"{record.model} and {record.embedder[0]}" if record.embedder else record.model
+    if record.tuning and record.embedder:
+        how, models = "a student distilled into", record.embedder[0]
+    elif record.tuning:
+        how = f"a fine-tuned {record.tuning.kind} from {how}"
+    lines = [f"Labels {listed(record.classes)}{columns}, by {how} {models}."]
     if expected is None:
         return "\n".join([*lines, "Too few rows have a label to estimate the accuracy and NCE on new rows."])
     return "\n".join(
@@ -57,6 +59,14 @@ def ranking(ranked: "list[Ranked]", criterion: str) -> str:
     lines = [f"rank  index  {criterion:>{width}}   rows  template"]
     for place, one in enumerate(ranked, 1):
         lines.append(f"{place:>4}  {one.index:>5}  {one.score:>{width}.4f}  {one.rows:>5}  {one.template!r}")
+    return "\n".join(lines)
+
+
+def suggested(predictions: list[tuple[Any, ...]], rows: "list[Row]") -> str:
+    width = max(len("prediction"), *(len(repr(label)) for _, label, _ in predictions))
+    lines = [f"    row  {'prediction':<{width}}  confidence  text"]
+    for (number, label, confidence), row in zip(predictions, rows, strict=True):
+        lines.append(f"{number:>7}  {label!r:<{width}}  {confidence:>10.0%}  {' | '.join(row.fields.values())!r}")
     return "\n".join(lines)
 
 

@@ -14,9 +14,14 @@ def study(
     dtype: options.Dtype = "auto",
     device: options.Device = "auto",
     no_cache: options.NoCache = False,
+    base_url: options.BaseUrl = None,
+    ray: options.Ray = None,
+    workers: options.Workers = None,
 ) -> None:
     """Measure how formats, shots and calibration change a model's probabilities."""
     from calibrant.study import run_study
 
-    results = run_study(design, out, dtype=dtype, device=device, cache=not no_cache)
+    results = run_study(
+        design, out, dtype=dtype, device=device, cache=not no_cache, base_url=base_url, ray=ray, workers=workers
+    )
     echo(f"Wrote {results.height:,} results to {out / 'results.csv'}. Open {out / 'report.html'}.")

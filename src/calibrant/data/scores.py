@@ -1,5 +1,6 @@
 """Scores, the plain arrays between the models and everything else, and their `.npz` file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,15 +16,25 @@ class Scores:
     logits: np.ndarray  # prompts x rows x labels; -inf where a row lacks that option
     valid: np.ndarray  # rows x labels
     labels: np.ndarray  # rows; -1 for an unlabelled row
+    doubt: np.ndarray | None = None  # rows; the probability that a row fits no label, where that is known
 
     def rows(self, chosen: slice) -> "Scores":
         return Scores(self.logits[:, chosen], self.valid[chosen], self.labels[chosen])
 
-    def followed_by(self, more: "Scores") -> "Scores":
-        return Scores(
-            np.concatenate([self.logits, more.logits], axis=1),
-            np.concatenate([self.valid, more.valid]),
-            np.concatenate([self.labels, more.labels]),
+    @classmethod
+    def joined(cls, parts: Sequence["Scores"]) -> "Scores":
+        """Their rows end to end. Parts with fewer options are widened."""
+        width = max(part.valid.shape[1] for part in parts)
+        pads = [((0, 0), (0, width - part.valid.shape[1])) for part in parts]
+        logits = [
+            np.pad(one.logits, ((0, 0), *pad), constant_values=-np.inf) for one, pad in zip(parts, pads, strict=True)
+        ]
+        doubts = [part.doubt for part in parts if part.doubt is not None]
+        return cls(
+            np.concatenate(logits, axis=1),
+            np.concatenate([np.pad(part.valid, pad) for part, pad in zip(parts, pads, strict=True)]),
+            np.concatenate([part.labels for part in parts]),
+            np.concatenate(doubts) if doubts else None,
         )
 
 

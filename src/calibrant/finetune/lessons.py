@@ -103,7 +103,7 @@ class MemberLesson(Lesson):
     def _language_loss(self, network: Network, random: np.random.Generator, examples: Sequence[Example]) -> Tensor:
         """The pretraining task on a share of the prompt's tokens. The slot is left empty, since its word is unknown."""
         queries = []
-        for tokens, slot, _, _ in (example.queries[0] for example in examples):
+        for tokens, slot, *_ in (example.queries[0] for example in examples):
             is_masked = self.backend.checkpoint.kind == "masked"
             ordinary = ~np.isin(tokens, self.encoder.tokenizer.all_special_ids)
             places = np.flatnonzero(ordinary if is_masked else ordinary[: slot[0] + 1])

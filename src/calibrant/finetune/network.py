@@ -26,10 +26,12 @@ class Network:
         self.model.config.use_cache = False
         head = self.model.get_output_embeddings()
         # A few rows touch few tokens, yet updating the two vocabulary matrices would take a third of a step.
-        head.requires_grad_(False)
         self.model.get_input_embeddings().requires_grad_(False)
-        head.forward = torch.autocast(self.device.type, enabled=False)(head.forward)
-        narrow_head(head)
+        self.pools = backend.checkpoint.is_embedder
+        if not self.pools:
+            head.requires_grad_(False)
+            head.forward = torch.autocast(self.device.type, enabled=False)(head.forward)
+            narrow_head(head)
         if lora_rank:
             _add_lora(self.model, lora_rank)
         self._kernels = CpuKernels(self.dtype) if self.device.type == "cpu" else nullcontext()
@@ -52,12 +54,17 @@ class Network:
         return reads.new_zeros(len(queries)).index_add(0, owners, reads)
 
     def states(self, queries: Sequence[Query]) -> Tensor:
-        """The last hidden state at each query's one position."""
+        """The last hidden state at each query's one position, or an embedder's mean."""
         passes = merge(queries)
         inputs, places = self._padded(passes)
         with self._precision(), self._kernels:
-            states = self.model.base_model(**inputs).last_hidden_state.flatten(0, 1)
-        return states[self._tensor(places[np.concatenate([one.owners for one in passes]).argsort()])].float()
+            states = self.model.base_model(**inputs).last_hidden_state
+        if self.pools:  # the position that is read is the first
+            real = inputs["attention_mask"][..., None]
+            states = ((states * real).sum(1, keepdim=True) / real.sum(1, keepdim=True)).expand_as(states)
+        return states.flatten(0, 1)[
+            self._tensor(places[np.concatenate([one.owners for one in passes]).argsort()])
+        ].float()
 
     def changes(self) -> dict[str, Tensor]:
         """What training has changed: whole tensors, or the two factors of a LoRA update."""

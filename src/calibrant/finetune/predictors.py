@@ -36,11 +36,18 @@ class Ensemble(Scorer):
 
 class Student(Scorer):
     def __init__(self, backend: LocalBackend, task: Task, file: Path) -> None:
-        super().__init__(backend, task)
-        self.fillers = self.fillers[:1]  # progress counts one prompt for each row
+        self.backend, self.task = backend, task  # it has no templates or label words to check
         self.student = backend.tuned(file)
         with safe_open(file, "np") as tensors:
             self.head = tensors.get_tensor(HEAD)
+
+    @property
+    def has_bias(self) -> bool:
+        return not self.task.options
+
+    @property
+    def prompts_per_row(self) -> int:
+        return 1
 
     def logits(self, rows: Sequence[Row], advance: Callable[[float], None]) -> np.ndarray:
         logits = np.full((1, len(rows), self.width(rows)), -np.inf, np.float32)

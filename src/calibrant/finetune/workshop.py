@@ -1,6 +1,5 @@
 """Where trained weights lie until a classifier is saved, and how a killed run finds its finished ones again."""
 
-import hashlib
 import shutil
 import time
 from contextlib import suppress
@@ -10,7 +9,7 @@ from safetensors.torch import save_file
 
 from calibrant.backends.cache import Cache
 from calibrant.errors import CalibrantError
-from calibrant.files import Folder, replacing
+from calibrant.files import Folder, replacing, weights_name
 from calibrant.finetune.lessons import Lesson
 from calibrant.progress import log, progress
 
@@ -45,9 +44,7 @@ class Workshop:
         if kept and not resumed:
             with suppress(CalibrantError), replacing(kept) as temporary:  # a full cache only costs the resuming
                 shutil.copyfile(path, temporary)
-        with path.open("rb") as file:
-            name = f"weights-{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}.safetensors"
-        return path.replace(self.folder.path / name)
+        return path.replace(self.folder.path / weights_name(path))
 
     def finish(self, needed: list[str]) -> None:
         for path in self._shelved + [path for path in self.folder.path.iterdir() if path.name not in needed]:

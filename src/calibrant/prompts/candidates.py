@@ -8,7 +8,7 @@ from itertools import chain, zip_longest
 from calibrant.data.task import Task
 from calibrant.defaults import CANDIDATES
 from calibrant.errors import CalibrantError
-from calibrant.prompts.pool import pool
+from calibrant.prompts.pool import ENDINGS, RELATIONS, pool
 from calibrant.prompts.rows import field_names
 from calibrant.prompts.template import OPTIONS, SLOT, Part, joined, parse, split
 
@@ -36,7 +36,7 @@ def candidates(task: Task, sees_ahead: bool, count: int, paraphrase: Paraphraser
         raise CalibrantError(f"{count} candidates were asked for. Ask for 1 to {MOST_CANDIDATES:,}.")
     sees_ahead = sees_ahead and not task.chat
     chosen = list(dict.fromkeys(task.templates))
-    built_in = _from_pool(task, sees_ahead)
+    built_in = _with_fields(task, pool(len(field_names(task)), bool(task.options), sees_ahead))
     words = {word.casefold() for own in task.labels.values() for word in own if len(word) > 1}
     reworded = _in_turns(*(_paraphrases(text, paraphrase, words) for text in chosen)) if paraphrase else iter(())
     variants = [re.sub(old, new, text) for text in chosen + built_in for old, new in _FORMATS]
@@ -60,14 +60,17 @@ def _in_turns(*sources: Sequence) -> Iterator:
     return (item for item in chain.from_iterable(zip_longest(*sources)) if item is not None)
 
 
-def _from_pool(task: Task, sees_ahead: bool) -> list[str]:
-    """The pool's templates, with the task's own fields in the place of theirs."""
+def for_slots(task: Task, sees_ahead: bool) -> list[str]:
+    """The templates among which the default recipe chooses."""
+    relations = [text for text in RELATIONS if (sees_ahead and not task.chat) or not parse(text).looks_ahead]
+    return _with_fields(task, relations * (len(field_names(task)) == 2) + ["{text}" + ending for ending in ENDINGS])
+
+
+def _with_fields(task: Task, templates: Sequence[str]) -> list[str]:
+    """Built-in templates, with the task's own fields in the place of theirs."""
     names = [f"{{{name}}}" for name in field_names(task)]
     fields = {"{text}": "\n".join(names)} | {f"{{text_{number}}}": name for number, name in enumerate(names, 1)}
-    return [
-        re.sub(r"\{text(_\d)?\}", lambda found: fields[found[0]], text)
-        for text in pool(len(names), bool(task.options), sees_ahead)
-    ]
+    return [re.sub(r"\{text(_\d)?\}", lambda found: fields[found[0]], text) for text in templates]
 
 
 def _paraphrases(text: str, paraphrase: Paraphraser, label_words: set[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """A table and its labels as examples: the completed task, its classes and its rows."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +26,22 @@ class Examples:
     def with_unlabelled(self, table: pl.DataFrame) -> "Examples":
         """Add rows whose labels, if they have any, are not read. They may have more options than those so far."""
         return self.with_rows(read_rows(self.task, table))
+
+    def cleaned(self) -> tuple["Examples", list[str]]:
+        """Without the rows that have no text, and with notes on those and on copies whose labels disagree."""
+        rows = [row for row in self.rows if not row.is_empty]
+        if not rows:
+            raise CalibrantError("no row has any text. Name the text column with --text.")
+        labelled = [(row.fingerprint, row) for row in rows if row.label >= 0]
+        labels = Counter(key for key, _ in {(key, row.label) for key, row in labelled})
+        odd = {
+            "have a label but no text, and were left out": [
+                row for row in self.rows if row.is_empty and row.label >= 0
+            ],
+            "share their text but not their label, and each counts": [row for key, row in labelled if labels[key] > 1],
+        }
+        notes = [f"The row(s) {listed(row.number for row in own)} {what}." for what, own in odd.items() if own]
+        return Examples(self.task, self.classes, rows), notes
 
     def with_rows(self, more: list[Row]) -> "Examples":
         rows = self.rows + more

@@ -3,6 +3,9 @@
 The first few of each shape are the default. The others are further candidates to choose from.
 """
 
+import re
+from collections.abc import Iterable, Sequence
+
 from calibrant.prompts.template import parse
 
 DEFAULT = 4
@@ -47,6 +50,26 @@ CHOICE = (
     "{text} The answer is: {answer}",
     "{text}\nMost likely, {answer}",
 )
+
+# Endings for the default recipe, which reads the state at their slots. Each asks for another side of a text.
+ENDINGS = (
+    " Overall, it is {answer}.",
+    " Category: {answer}.",
+    " Topic: {answer}.",
+    " Answer: {answer}.",
+    " It was {answer}.",
+    " I feel {answer}.",
+    " I need help with {answer}.",
+    ' In one word: "{answer}".',
+)
+RELATIONS = ("{text_1}? {answer}, {text_2}", "{text_1}\nQuestion: {text_2} True or false? Answer: {answer}.")
+
+
+def asking(fields: Sequence[str], words: Iterable[Sequence[str]]) -> list[str]:
+    """A question that lists the labels. A server may show only its likeliest tokens, so they must be among those."""
+    labels = ", ".join(re.sub(r"[<>{}\[\]]", "", own[0]) for own in words)
+    texts = "\n".join(f"Text: {{{name}}}" for name in fields)
+    return [f"Give the text one of these labels, and write only the label: {labels}.\n\n{texts}\nLabel: {{answer}}"]
 
 
 def pool(fields: int, has_options: bool, sees_ahead: bool) -> list[str]:

@@ -30,6 +30,10 @@ class Row:
         cells = [" ".join(cell.casefold().split()) for cell in (*self.fields.values(), *self.options)]
         return hashlib.blake2b(json.dumps(cells).encode(), digest_size=8).hexdigest()
 
+    @property
+    def is_empty(self) -> bool:
+        return not any(self.fields.values()) and not self.options
+
     def only(self, names: Sequence[str]) -> "Row":
         """The row as a task with these fields, in this order, reads it."""
         return replace(self, fields={name: self.fields[name] for name in names})

@@ -86,7 +86,7 @@ def halving(
     rounds = max(math.ceil(math.log2(templates / top)), 0)
     for size in sorted({min(max(rows >> shift, LEAST_ROWS_TO_HALVE), rows) for shift in range(rounds + 1)}):
         new = scores_of(alive, int(counts.max()), size)
-        seen = seen.followed_by(new) if seen else new
+        seen = Scores.joined([seen, new]) if seen else new
         values[alive], counts[alive] = criteria.nce(seen), size
         best = np.argsort(values[alive], kind="stable")[: max(math.ceil(len(alive) / 2), top)]
         alive, seen = alive[best], replace(seen, logits=seen.logits[best])

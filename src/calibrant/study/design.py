@@ -14,7 +14,7 @@ from calibrant.data.columns import as_table
 from calibrant.data.reading import read_table
 from calibrant.data.task import Task, as_task, first_problem, read_yaml
 from calibrant.defaults import Calibration
-from calibrant.errors import CalibrantError, LocatedError, located
+from calibrant.errors import CalibrantError, extra, located
 from calibrant.prompts.choices import letter
 from calibrant.prompts.examples import Examples, read_examples, read_labelled
 from calibrant.prompts.rows import Row
@@ -130,10 +130,7 @@ def _draw(name: str, rows: list[Row], count: int, taken: set[str]) -> list[Row]:
 def _table(dataset: Dataset, name: str, folder: Path) -> pl.DataFrame:
     if not dataset.hub:
         return read_table(folder / name)
-    try:
-        import datasets
-    except ImportError as error:
-        raise LocatedError("Data sets from the hub need one more library. Run `pip install datasets`.") from error
+    datasets = extra("datasets", "A data set from the hub")
     try:
         return as_table(datasets.load_dataset(dataset.hub, dataset.subset, split=name).to_dict())
     except (OSError, ValueError, RuntimeError) as error:

@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from calibrant.backends import Runtime, open_backend
+from calibrant.backends import Backend, Runtime, open_backend
 from calibrant.backends.scoring import Scorer
+from calibrant.cluster import Cluster
 from calibrant.data.scores import NamedScores
 from calibrant.data.writing import write_table
 from calibrant.errors import located
@@ -45,7 +46,7 @@ class Cell:
         name = re.sub(r"[^\w.-]+", "-", "_".join(str(part)[-40:] for part in self.key.values()), flags=re.ASCII)
         return self.folder / f"{name.strip('-.')}_{hashlib.sha256(repr(content).encode()).hexdigest()[:10]}.npz"
 
-    def run(self, advance: Callable[[float], None]) -> None:
+    def run(self, advance: Callable[[float], None] | None = None) -> tuple[NamedScores, dict[str, np.ndarray]]:
         """The rows are scored once for all methods, but for those that ask the model in another way."""
         fitting, rows = self.splits.calibration, self.splits.calibration + self.splits.test
         plain, results = self.scorer.score(rows, advance), {}
@@ -57,13 +58,37 @@ class Cell:
             calibrator = method.fit(scorer, fitting, seen)
             results[f"test_{method.name}"] = calibrator.predict_log_proba(test.logits, test.valid)
         named = NamedScores(plain, list(self.scorer.task.labels), not self.scorer.has_bias)
-        named.save(self.path, is_test=np.arange(len(rows)) >= len(fitting), **results)
+        return named, results | {"is_test": np.arange(len(rows)) >= len(fitting)}
 
     def seconds(self) -> float:
         prompts = [self.scorer.fillers[0].prompt(row) for row in self.splits.test[:20]]
         passes = 1 + sum(method.passes(self.scorer) for method in self.methods)
         rows = len(self.splits.calibration) + passes * len(self.splits.test)
         return rows * self.scorer.backend.seconds(prompts, self.scorer.task.chat)
+
+
+@dataclass
+class Batch:
+    """The cells that wait for one model."""
+
+    backend: Backend
+    cells: list[Cell]
+
+    def run(self, cluster: Cluster | None) -> None:
+        scorer, splits = self.cells[0].scorer, self.cells[0].splits
+        rows = len(splits.calibration) + len(splits.test)
+        with scorer.reporting(len(self.cells) * rows, splits.test) as advance:
+            if cluster:
+                done = cluster.map(Batch.run_one, self, range(len(self.cells)))
+            else:
+                done = (cell.run(advance) for cell in self.cells)
+            for cell, (scores, results) in zip(self.cells, done, strict=True):
+                scores.save(cell.path, **results)
+                advance(rows if cluster else 0)
+        self.backend.unload()
+
+    def run_one(self, index: int) -> tuple[NamedScores, dict[str, np.ndarray]]:
+        return self.cells[index].run()
 
 
 def run_study(
@@ -73,24 +98,22 @@ def run_study(
     dtype: str = "auto",
     device: str = "auto",
     cache: bool = True,
+    base_url: str | None = None,
+    ray: str | None = None,
+    workers: int | None = None,
 ) -> pl.DataFrame:
     """Run a study file, or its content. `out` gets scores/, results.csv and report.html. Gives the results."""
     design, folder = read_design(study)
     out = Path(out)
     inputs = [folder / name for one in design.datasets.values() for name in (one.train, one.test) if name]
     refuse_overwrite(out / "results.csv", *inputs)
-    cells = _cells(design, folder, out / "scores", Runtime(dtype, device, cache))
+    cells = _cells(design, folder, out / "scores", Runtime(dtype, device, cache, base_url=base_url))
     waiting = [cell for cell in cells if not cell.path.exists()]
     took = timedelta(seconds=round(sum(cell.seconds() for cell in waiting)))
-    log.info("%d of %d cells are left to score, which will take about %s.", len(waiting), len(cells), took)
+    log.info("%d of %d cells are left to score, which is about %s on one machine.", len(waiting), len(cells), took)
     for model in design.models:
-        own = [cell for cell in waiting if cell.key["model"] == model]
-        if own:
-            scorer = own[0].scorer
-            with scorer.reporting(len(own) * (design.rows.calibration + design.rows.test)) as advance:
-                for cell in own:
-                    cell.run(advance)
-            scorer.backend.unload()
+        if own := [cell for cell in waiting if cell.key["model"] == model]:
+            Batch(own[0].scorer.backend, own).run(Cluster(ray, workers) if ray else None)
 
     records, losses = [], []
     versions = {name: version(name) for name in ("calibrant", "torch", "transformers")}
@@ -117,7 +140,8 @@ def _cells(design: Design, folder: Path, scores: Path, runtime: Runtime) -> list
             splits[name] = split(dataset, design.rows, folder)
     cells = []
     for model in design.models:
-        backend = open_backend(str(folder / model) if (folder / model).is_dir() else model, runtime)
+        is_folder = not runtime.base_url and (folder / model).is_dir()
+        backend = open_backend(str(folder / model) if is_folder else model, runtime)
         for name, shots, seed in product(splits, design.shots, design.seeds):
             if not shots and seed != design.seeds[0]:
                 continue  # without shots, there is nothing for another seed to draw

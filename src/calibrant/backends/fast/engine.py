@@ -23,8 +23,9 @@ class FastEngine(Engine):
         # Stored weights are mapped, not copied, and each is converted once, as it is laid out.
         stored = torch.float32 if dtype == torch.float32 or checkpoint.changes else "auto"
         model = checkpoint.load(dtype=stored, attn_implementation=attention.NAME)
+        head = model.get_output_embeddings()
         accelerate(model, dtype, device)
-        super().__init__(model, device, budget=640 if device.type == "cpu" else 8192)
+        super().__init__(model, head, device, budget=640 if device.type == "cpu" else 8192)
         self.kind = checkpoint.kind
         self.first_position = checkpoint.first_position
 
@@ -47,7 +48,7 @@ class FastEngine(Engine):
         yield from deal(lambda batch, worker: self.attempt(batch, output, paths[worker]), batches, workers)
 
     def forward(self, batch: Batch, output: Output, memory: Path) -> np.ndarray:
-        layers = self.model.config.num_hidden_layers
+        layers = None if output == "mean" else self.model.config.num_hidden_layers
         layout = Trie(batch, memory, layers, self.device) if self.kind == "causal" else Runs(batch, layers, self.device)
         inputs = self.inputs(layout.tokens[None], layout.source[None] if isinstance(layout, Runs) else None)
         if self.kind != "encoder-decoder":

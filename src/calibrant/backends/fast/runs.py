@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 import torch
 
+from calibrant.backends import branching
 from calibrant.backends.engine import Batch
 from calibrant.backends.fast.attention import Layout, additive, attention
 
 
 class Runs(Layout):
-    def __init__(self, batch: Batch, layers: int, device: torch.device) -> None:
+    def __init__(self, batch: Batch, layers: int | None, device: torch.device) -> None:
         self.lengths = [len(one.tokens) for one in batch]
         starts = np.cumsum([0, *self.lengths[:-1]])
         self.tokens = np.concatenate([one.tokens for one in batch])
-        self.positions = np.concatenate([np.arange(length) for length in self.lengths])
+        self.trees = [one.branches.tobytes() for one in batch]
+        self.positions = np.concatenate([_positions(len(one.tokens), one.branches) for one in batch])
         self.places = np.concatenate([start + one.positions for start, one in zip(starts, batch, strict=True)])
 
         # The answers of one prompt share its encoding, and its keys and values in every decoder layer.
@@ -24,7 +26,7 @@ class Runs(Layout):
         self.source = np.concatenate([answers[0].source for answers in prompts])
         self.source_lengths = [len(answers[0].source) for answers in prompts]
         self.answer_lengths = [sum(len(one.tokens) for one in answers) for answers in prompts]
-        self._masks: dict[tuple[int, int | None, bool], torch.Tensor] = {}
+        self._masks: dict[tuple[int, bytes, int | None, bool], torch.Tensor] = {}
         super().__init__(None if len(self.source) else layers, torch.as_tensor(np.unique(self.places), device=device))
 
     def attend(
@@ -39,30 +41,35 @@ class Runs(Layout):
 
         outputs = []
         query_start = key_start = 0
-        for (queries, keys), group in groupby(zip(query_lengths, key_lengths, strict=True)):
+        for (queries, keys, tree), group in groupby(zip(query_lengths, key_lengths, self.trees, strict=False)):
             count = len(list(group))
             output = attention(
                 _unpacked(query, query_start, count, queries),
                 _unpacked(key, key_start, count, keys),
                 _unpacked(value, key_start, count, keys),
-                self._mask(queries, how["window"], module.is_causal, how["bias"], query),
+                self._mask(queries, tree, how["window"], module.is_causal, how["bias"], query),
             )
             outputs.append(output.transpose(1, 2).flatten(0, 1))
             query_start, key_start = query_start + count * queries, key_start + count * keys
         return torch.cat(outputs)
 
     def _mask(
-        self, length: int, window: int | None, causal: bool, bias: torch.Tensor | None, like: torch.Tensor
+        self, length: int, tree: bytes, window: int | None, causal: bool, bias: torch.Tensor | None, like: torch.Tensor
     ) -> torch.Tensor | None:
-        if bias is None and not (window and length > window):
+        if bias is None and not tree and not (window and length > window):
             return None
-        if (length, window, causal) not in self._masks:
-            distance = torch.arange(length)[:, None] - torch.arange(length)
-            visible = distance >= 0 if causal else distance.abs() < (window or length)
-            mask = additive(visible, like)
+        if (key := (length, tree, window, causal)) not in self._masks:
+            branches = np.frombuffer(tree, np.int32)
+            distance = np.subtract.outer(*[_positions(length, branches)] * 2)
+            visible = distance >= 0 if causal else abs(distance) < (window or np.inf)
+            mask = additive(torch.as_tensor(visible & branching.visible(branches) if tree else visible), like)
             # A relative bias is the same wherever an input starts.
-            self._masks[length, window, causal] = mask if bias is None else mask + bias[..., :length, :length].to(mask)
-        return self._masks[length, window, causal]
+            self._masks[key] = mask if bias is None else mask + bias[..., :length, :length].to(mask)
+        return self._masks[key]
+
+
+def _positions(length: int, branches: np.ndarray) -> np.ndarray:
+    return branching.positions(branches) if len(branches) else np.arange(length)
 
 
 def _unpacked(states: torch.Tensor, start: int, count: int, length: int) -> torch.Tensor:

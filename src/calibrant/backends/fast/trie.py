@@ -29,7 +29,7 @@ class Path:
 
 
 class Trie(Layout):
-    def __init__(self, batch: Batch, past: Path, layers: int, device: torch.device) -> None:
+    def __init__(self, batch: Batch, past: Path, layers: int | None, device: torch.device) -> None:
         # A position that is read must be computed again, since only its keys and values were kept.
         self.kept = min(shared_length(past.tokens, batch[0].tokens), *(int(one.positions.min()) for one in batch))
         self.past = past

@@ -1,0 +1,51 @@
+"""The rows of the comparison with SetFit. Only the labelled rows differ between the draws of a data set."""
+
+from typing import NamedTuple
+
+import common
+import polars as pl
+
+from calibrant.data.reading import read_table
+
+DRAWS = {
+    "sst2": 3,
+    "ag_news": 3,
+    "trec": 3,
+    "tweet_sentiment_es": 3,
+    "yelp_review_full": 1,
+    "banking77": 1,
+    "nsmc": 1,
+    "rte": 1,
+}
+NOT_ENGLISH = ("tweet_sentiment_es", "nsmc")
+TEST, UNLABELLED, FURTHER = 500, 1000, 100
+
+
+class Draw(NamedTuple):
+    labelled: pl.DataFrame
+    unlabelled: pl.DataFrame
+    further: pl.DataFrame  # labelled rows that only SetFit gets, to be calibrated on
+    test: pl.DataFrame
+
+
+def draw(data, name, number, per_class=8):
+    texts = ["premise", "hypothesis"] if name == "rte" else ["text"]
+
+    def split(stem):
+        return read_table(next((data / name).glob(f"{stem}.jsonl*"))).select(*texts, "label")
+
+    train = split("train")
+    if name == "yelp_review_full":
+        train, test = train.head(-TEST), train.tail(TEST)
+    else:
+        test = split("validation" if name == "rte" else "test").sample(fraction=1, shuffle=True, seed=1).head(TEST)
+    train = train.unique(texts, maintain_order=True).join(test, on=texts, how="anti", maintain_order="left")
+    train = train.sample(fraction=1, shuffle=True, seed=1)
+    pool = train.slice(UNLABELLED + FURTHER).sample(fraction=1, shuffle=True, seed=number)
+    labelled = pool.group_by("label", maintain_order=True).head(per_class).select(train.columns)
+    return Draw(labelled, train.head(UNLABELLED), train.slice(UNLABELLED, FURTHER), test)
+
+
+def stored(name, number):
+    """SetFit's log-probabilities, which take hours to make again."""
+    return common.HERE / "results" / "setfit" / f"{name}-{number}.npz"

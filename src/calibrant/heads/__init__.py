@@ -1,0 +1,1 @@
+"""Linear heads on a frozen model's hidden states and on sentence embeddings. All of it is NumPy."""
