@@ -1,7 +1,10 @@
+import shutil
 from functools import cache
 
 import pytest
 from hypothesis import settings
+
+from calibrant.cli import main
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -34,3 +37,30 @@ def backend(tiny):
         return open_backend(name if "/" in name else tiny(name), runtime, max_length=max_length)
 
     return opened
+
+
+@pytest.fixture(autouse=True)
+def small_embedder(tiny, monkeypatch):
+    """The default embedder would take most of the suite's time."""
+    monkeypatch.setattr("calibrant.defaults.EMBEDDER", tiny("bert"))
+    monkeypatch.setattr("calibrant.defaults.MULTILINGUAL", (tiny("xlm-roberta"),) * 2)
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Run a command in a folder that holds train.csv and test.csv, and give its standard output and error."""
+    from models import TEST, TRAIN
+
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(TRAIN, "train.csv")
+    shutil.copy(TEST, "test.csv")
+
+    def command(line, status=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exited:
+            main(line.split())
+        printed = capsys.readouterr()
+        assert exited.value.code == status, printed.err
+        return printed
+
+    return command

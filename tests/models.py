@@ -11,6 +11,7 @@ from calibrant.data.reading import read_table
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ROBERTA = "FacebookAI/roberta-base"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 FLAN = "google/flan-t5-small"
 
 TRAIN, TEST = (files("calibrant.example") / f"tickets-{name}.csv" for name in ("train", "test"))

@@ -18,7 +18,6 @@ Result = TypeVar("Result")
 
 SHARD_ROWS = 128  # enough to fill batches and share their shots, and few enough that all workers finish together
 _MOST_CORES_EACH = 4
-_RESTARTS = 3
 
 
 @dataclass(frozen=True)
@@ -32,12 +31,12 @@ class Cluster:
         A worker unpickles the subject once, and so loads the model of its `backend` once. What the workers' backends
         remark on is added to that one's remarks.
         """
-        with self._connected() as ray:
+        with self.connected() as ray:
             import pyarrow
 
             # Shards wait in Ray's object store, which spills to disk.
             stored = [ray.put(pyarrow.table({"shard": [pickle.dumps(shard)]})) for shard in shards]
-            count, resources = self._plan([node["Resources"] for node in ray.nodes() if node["Alive"]])
+            count, resources = self.plan([node["Resources"] for node in ray.nodes() if node["Alive"]])
             log.info("%d shard(s) go to %d worker(s).", len(stored), min(count, len(stored)))
             pool = ray.data.ActorPoolStrategy(size=min(count, len(stored)), max_tasks_in_flight_per_actor=2)
             results = ray.data.from_arrow_refs(stored).map_batches(
@@ -46,7 +45,6 @@ class Cluster:
                 batch_size=None,
                 batch_format="pyarrow",
                 compute=pool,
-                max_restarts=_RESTARTS,
                 **resources,
             )
             try:
@@ -62,7 +60,7 @@ class Cluster:
                     "machine has this version of Calibrant and memory for its workers, or lower --workers."
                 ) from error
 
-    def _plan(self, nodes: list[dict[str, float]]) -> tuple[int, dict[str, float]]:
+    def plan(self, nodes: list[dict[str, float]]) -> tuple[int, dict[str, float]]:
         """How many workers there are, and what each one takes: a GPU if there are any, or else a few cores."""
         if gpus := int(sum(node.get("GPU", 0) for node in nodes)):
             return min(self.workers or gpus, gpus), {"num_gpus": 1, "num_cpus": 1}
@@ -74,7 +72,7 @@ class Cluster:
         return min(sum(own // each for own in cores), self.workers or sum(cores)), {"num_cpus": each}
 
     @contextmanager
-    def _connected(self) -> Iterator[Any]:
+    def connected(self) -> Iterator[Any]:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         if self.address == "local":  # despite its name, this keeps a cluster on the loopback address everywhere
             os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")

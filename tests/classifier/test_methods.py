@@ -1,3 +1,4 @@
+from collections import Counter
 from typing import get_args
 
 import numpy as np
@@ -43,7 +44,7 @@ def test_contextual_calibration_divides_by_the_content_free_probabilities(backen
 class Biased:
     """Knows that the option "right" is right, but likes the letter A much more."""
 
-    name, shortened, sees_ahead = "biased", 0, False
+    name, remarks, sees_ahead = "biased", Counter(), False
 
     def check_words(self, *_):
         pass

@@ -46,7 +46,7 @@ def test_a_study_resumes_and_keeps_scores_results_and_a_report(study, tmp_path, 
         ran.append(cell.key)
         if len(ran) == 3:
             raise KeyboardInterrupt
-        run(cell, advance)
+        return run(cell, advance)
 
     monkeypatch.setattr(Cell, "run", killed_once)
     with pytest.raises(KeyboardInterrupt):

@@ -28,7 +28,7 @@ def scorer_of(record: Record, runtime: Runtime, weights: Folder) -> Scorer:
     if runtime.base_url and not record.is_served:
         raise LocatedError(f"The classifier was fitted with the local model {record.model!r}. Leave out --base-url.")
     embedder = record.embedder and open_embedder(record.embedder[0], runtime, record.embedder[1], record.max_length)
-    backend = embedder if is_distilled else open_backend(record.model, runtime, record.revision, record.max_length)
+    backend = (is_distilled and embedder) or open_backend(record.model, runtime, record.revision, record.max_length)
     if not record.heads:
         scorer = open_scorer(backend, record.task, record.shots, record.tuning, weights)
         return scorer if record.tuning else Method(record.calibration, record.seed).scorer(scorer)

@@ -149,7 +149,7 @@ class VllmServer(ExactServer):
 
     def next_tokens(self, prefix: Ids, tokens: Sequence[int]) -> dict[int, Score]:
         """An older build ignores `logprob_token_ids`, and gives its top list."""
-        found = {}
+        found: dict[int, Score] = {}
         for start in range(0, len(tokens), TOP):
             asked = tokens[start : start + TOP]
             settings = {"max_tokens": 1, "logprobs": TOP, "temperature": 0, "return_tokens_as_token_ids": True}

@@ -1,0 +1,117 @@
+"""The default recipe, on real models where the result matters."""
+
+import json
+
+import numpy as np
+import pytest
+from models import LABELS, MINILM, NEW_LABELS, NEW_TEXTS, ROBERTA, TEXTS
+
+from calibrant import CalibrantError, PromptClassifier, defaults, load
+from calibrant.classifier.language import default_models
+from calibrant.data.reading import read_table
+from calibrant.prompts.rows import Row
+
+MIXED = [f"{first} {second}" for first in TEXTS[:3] for second in NEW_TEXTS]
+FOREIGN = [
+    "Simmer the lentils with cumin until they are soft.",
+    "The striker scored twice in the second half.",
+    "Mitochondria turn glucose into ATP.",
+    "Napoleon was defeated at Waterloo in 1815.",
+]
+
+
+@pytest.fixture(scope="module")
+def real():
+    return PromptClassifier(ROBERTA, embedder=MINILM, cache=False).fit(TEXTS, LABELS)
+
+
+def test_heads_beat_the_words_alone(real):
+    plain = PromptClassifier(ROBERTA, heads=False).fit(TEXTS, LABELS).evaluate(NEW_TEXTS, NEW_LABELS)
+    found = real.evaluate(NEW_TEXTS, NEW_LABELS)
+    assert found["accuracy"] >= 0.9 and found["nce"] < 0.6 * plain["nce"]
+
+
+def test_opaque_labels_are_learned():
+    codes = {name: index for index, name in enumerate(sorted(set(LABELS)))}
+    classifier = PromptClassifier(ROBERTA, embedder=MINILM).fit(TEXTS, list(map(codes.get, LABELS)))
+    assert classifier.score(NEW_TEXTS, list(map(codes.get, NEW_LABELS))) >= 0.85
+
+
+def test_rows_that_fit_no_label_come_out_doubtful(real):
+    decided = real.decide([*NEW_TEXTS * 3, *FOREIGN, ""], max_error=0.2)
+    assert decided["review"].tail(5).all() and decided["review"].head(40).sum() <= 2
+    assert decided["confidence"].tail(5).max() < 0.4 and decided["confidence"][-1] == 0.25
+
+
+@pytest.mark.parametrize(
+    ("text", "is_english"),
+    [
+        ("My parcel has not arrived, and nobody answers the phone.", True),
+        ("Mi paquete no ha llegado y nadie contesta el teléfono.", False),
+        ("택배가 아직 도착하지 않았어요.", False),
+    ],
+)
+def test_the_models_go_by_the_language(text, is_english):
+    assert (default_models([Row({"text": text})]) != defaults.MULTILINGUAL) == is_english
+
+
+@pytest.mark.parametrize("name", ["roberta", "llama", "t5"])
+@pytest.mark.parametrize("task", [None, {"templates": ["{text} So: {answer}", "{text} {answer}"]}])
+def test_it_is_saved_whole(tiny, tmp_path, name, task):
+    classifier = PromptClassifier(tiny(name), task, dtype="float32").fit(TEXTS, LABELS, unlabeled=MIXED[:40])
+    classifier.save(tmp_path)
+    found = load(tmp_path, dtype="float32", cache=False).predict_proba(NEW_TEXTS)
+    np.testing.assert_allclose(found, classifier.predict_proba(NEW_TEXTS), atol=1e-4)
+    assert not task or classifier.task_.templates == tuple(task["templates"])
+
+
+def test_a_changed_byte_in_the_heads_is_noticed(tiny, tmp_path):
+    PromptClassifier(tiny("roberta")).fit(TEXTS, LABELS).save(tmp_path)
+    (path,) = tmp_path.glob("weights-*")
+    path.write_bytes(path.read_bytes()[:-1] + b"\x55")
+    with pytest.raises(CalibrantError, match="missing or damaged"):
+        load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["a thing"] * 23 + ["other"],
+        [f"kind {n}" for n in range(24)],
+        ["good", "bad", *[None] * 22],
+        ["good", *[None] * 23],
+        [None] * 24,
+    ],
+)
+@pytest.mark.parametrize("embedder", ["auto", None])
+def test_odd_samples_give_probabilities(tiny, labels, embedder):
+    listed = ["good", "bad", "unseen"] if None in labels else None
+    classifier = PromptClassifier(tiny("roberta"), labels=listed, embedder=embedder)
+    found = classifier.fit(TEXTS, labels, unlabeled=NEW_TEXTS).predict_proba(MIXED[:9])
+    assert found.min() > 1e-6 and np.allclose(found.sum(1), 1)
+
+
+def test_rows_without_text_and_copies_that_disagree_are_named(tiny, caplog):
+    classifier = PromptClassifier(tiny("roberta")).fit([*TEXTS, " ", TEXTS[0]], [*LABELS, LABELS[0], "other"])
+    assert "25 have a label but no text" in caplog.text and "1, 26 share their text" in caplog.text
+    assert classifier.estimate_.rows == 25
+
+
+def test_a_student_follows_its_teacher_and_needs_no_language_model(real, tmp_path):
+    more = [f"{text} {end}" for text in NEW_TEXTS for end in ("", "Thanks.", "Please help.")]
+    student = PromptClassifier(ROBERTA, embedder=MINILM, distill=True, training={"student_epochs": 3})
+    student.fit(TEXTS, LABELS, unlabeled=more).save(tmp_path)
+    content = json.loads((tmp_path / "classifier.json").read_text())
+    (tmp_path / "classifier.json").write_text(json.dumps(content | {"model": "./absent"}))
+    assert (load(tmp_path).predict(NEW_TEXTS) == real.predict(NEW_TEXTS)).mean() >= 0.85
+    with pytest.raises(CalibrantError, match="distilling needs 100 distinct unlabelled rows, and there are 40"):
+        student.fit(TEXTS, LABELS, unlabeled=NEW_TEXTS * 3)
+
+
+def test_suggest_lists_distinct_rows_that_the_fit_has_not_seen(run, tiny):
+    run(f"fit train.csv --out model --model {tiny('roberta')}")
+    assert len(run("suggest model test.csv -n 7").out.splitlines()) == 8
+    run("suggest model test.csv -n 7 --out next.csv")
+    assert all(NEW_TEXTS[int(row) - 1] == text for row, text in read_table("next.csv").select("row", "text").rows())
+    assert sorted(load("model").suggest(TEXTS + NEW_TEXTS[:3] * 2, 9)["row"]) == [25, 26, 27]
+    assert "no row to suggest" in run("suggest model train.csv", 2).err

@@ -1,0 +1,38 @@
+"""A GGUF file of a Llama-shaped model with a byte-level tokenizer, such as SmolLM2."""
+
+import json
+
+import gguf
+import torch
+
+from calibrant.backends.checkpoint import Checkpoint
+
+
+def write_gguf(name, path):
+    checkpoint = Checkpoint(name)
+    config, tokenizer = checkpoint.config, checkpoint.tokenizer
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_context_length(config.max_position_embeddings)
+    writer.add_embedding_length(config.hidden_size)
+    writer.add_block_count(config.num_hidden_layers)
+    writer.add_feed_forward_length(config.intermediate_size)
+    writer.add_head_count(config.num_attention_heads)
+    writer.add_head_count_kv(config.num_key_value_heads)
+    writer.add_layer_norm_rms_eps(config.rms_norm_eps)
+    writer.add_rope_freq_base(float(config.rope_parameters["rope_theta"]))
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokenizer.convert_ids_to_tokens(range(config.vocab_size)))
+    writer.add_token_types([3 if token in tokenizer.added_tokens_decoder else 1 for token in range(config.vocab_size)])
+    writer.add_token_merges(list(map(" ".join, json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"])))
+    writer.add_bos_token_id(config.bos_token_id)
+    writer.add_eos_token_id(config.eos_token_id)
+    writer.add_add_bos_token(False)
+    writer.add_chat_template(tokenizer.chat_template)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
+    for key, weight in checkpoint.load(dtype=torch.float32).named_parameters():
+        if "q_proj" in key or "k_proj" in key:  # llama.cpp rotates neighbours, and transformers rotates halves
+            weight = weight.unflatten(0, (-1, 2, config.head_dim // 2)).transpose(1, 2).flatten(0, 2)
+        writer.add_tensor(names.get_name(key, try_suffixes=(".weight",)), weight.detach().numpy())
+    for step in (writer.write_header_to_file, writer.write_kv_data_to_file, writer.write_tensors_to_file, writer.close):
+        step()
