@@ -21,14 +21,14 @@ def texts(table):
     return table.select(pl.concat_str(pl.exclude("label"), separator="\n")).to_series().to_list()
 
 
-def fit(python, name, rows, bfloat16, out):
+def fit(python, name, rows, bfloat16, out, most_steps=-1):
     classes = sorted(set(rows.labelled["label"]))
     job = {
         "model": f"sentence-transformers/{MODELS[name in draws.NOT_ENGLISH]}",
         "train": {"text": texts(rows.labelled), "label": list(map(classes.index, rows.labelled["label"]))},
         "test": texts(rows.test),
         "further": texts(rows.further),
-        "most_steps": 200 if name == "banking77" else -1,
+        "most_steps": 200 if name == "banking77" and most_steps < 0 else most_steps,
         "bfloat16": bfloat16,
     }
     with tempfile.TemporaryDirectory() as folder, replacing(out) as temporary:

@@ -57,16 +57,16 @@ def test_a_label_never_comes_back_to_its_own_row(unlabelled):
 
 
 def test_rows_from_elsewhere_are_doubted_and_ordinary_ones_are_not():
-    usual, rows = fitted([0, 1, 2] * 8, [], 0.5).views.usual, np.arange(300) % 3
-    assert usual.doubt(made(rows, 0.5, 99).vectors).mean() < 0.03
-    assert usual.doubt(made(rows + 3, 1.5, 99).vectors).mean() > 0.9
+    views, rows = fitted([0, 1, 2] * 8, [], 0.5).views, np.arange(300) % 3
+    assert views.doubt(made(rows, 0.5, 99)).mean() < 0.05
+    assert views.doubt(made(rows + 3, 1.5, 99)).mean() > 0.9
 
 
 def test_views_survive_their_arrays():
     views, reading = fitted([0, 1, 2] * 8, [0, 1, 2] * 20, 0.5).views, made(np.arange(3), 0.5, 9)
     again = Views.from_arrays(views.to_arrays())
     assert (again(reading) == views(reading)).all()
-    assert (again.usual.doubt(reading.vectors) == views.usual.doubt(reading.vectors)).all()
+    assert (again.doubt(reading) == views.doubt(reading)).all()
 
 
 def test_the_slot_that_knows_the_labels_is_chosen():

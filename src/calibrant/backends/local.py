@@ -28,7 +28,7 @@ from calibrant.prompts.prompt import Prompt
 
 SCORING_VERSION = 1  # raise it when the same queries would get other scores
 _DISTRIBUTIONS_AT_ONCE = 128
-_WRITTEN_AT_ONCE = 16
+_TOKENS_IN_WRITING = 8192  # of a batch, whose keys and values are all in memory
 _EFFICIENCY = 0.55  # the share of the matrix products' rate that a whole run reaches
 
 
@@ -160,8 +160,9 @@ class LocalBackend:
         contexts = [query.tokens[: query.positions[0] + 1] for query in inputs]
         order = sorted(range(len(contexts)), key=lambda index: len(contexts[index]))
         texts: dict[int, tuple[str, bool]] = {}
-        for start in range(0, len(order), _WRITTEN_AT_ONCE):
-            batch = order[start : start + _WRITTEN_AT_ONCE]
+        size = max(_TOKENS_IN_WRITING // (len(contexts[order[-1]]) + most_tokens), 1)
+        for start in range(0, len(order), size):
+            batch = order[start : start + size]
             texts.update(zip(batch, writer.continued([contexts[i] for i in batch], most_tokens, seed), strict=True))
             advance(len(batch))
         return [texts[index][0] for index in range(len(prompts))]

@@ -67,14 +67,18 @@ class BayesianCalibrator(Calibrator):
             weights = expected_weight * np.exp(mixing @ point[:prompts])
             return weights, expected_beta + beta_sd * point[prompts:]
 
-        def objective(point: Floats) -> tuple[float, Floats]:
+        # The search takes steps in units of about equal curvature, which with 100 labels saves most of them.
+        steps = (np.append(np.full(prompts, 0.3), beta_sd**2 * targets.mean(axis=0) / 2) + 1 / rows) ** -0.5
+
+        def objective(position: Floats) -> tuple[float, Floats]:
+            point = position * steps
             weights, beta = parameters(point)
             loss, by_weight, by_beta = loss_and_gradients(scores, valid, targets, weights, beta)
             gradient = np.concatenate([mixing @ (weights * by_weight), beta_sd * by_beta])
-            return (loss + point @ point / 2) / rows, (gradient + point) / rows
+            return (loss + point @ point / 2) / rows, (gradient + point) * steps / rows
 
-        bounds = [(-20.0, 20.0)] * prompts + [(-np.inf, np.inf)] * columns  # exp must not overflow
-        return parameters(minimise(objective, np.zeros(prompts + columns), bounds, tolerance=1e-6))
+        bounds = [(-12.0, 12.0)] * prompts + [(-np.inf, np.inf)] * columns  # exp must not overflow
+        return parameters(steps * minimise(objective, np.zeros(prompts + columns), bounds, tolerance=1e-5))
 
 
 def centring_weights(labelled: Mask) -> Floats:

@@ -1,6 +1,8 @@
 """The model that the calibrators share: softmax(sum over prompts of weight * scores, plus beta)."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +29,9 @@ def loss_and_gradients(
 ) -> tuple[float, Floats, Floats]:
     """The summed cross-entropy and its gradients in weights and beta. Targets sum to their row's weight."""
     log_probabilities = combine(scores, valid, weights, beta)
-    residuals = np.exp(log_probabilities) * targets.sum(axis=1, keepdims=True) - targets
+    residuals = np.exp(log_probabilities)
+    residuals *= targets.sum(axis=1, keepdims=True)
+    residuals -= targets
     wanted = targets > 0
     loss = -targets[wanted] @ log_probabilities[wanted]
     return float(loss), np.tensordot(scores, residuals, axes=2), residuals.sum(axis=0)
@@ -35,10 +39,19 @@ def loss_and_gradients(
 
 def minimise(objective: Objective, start: Floats, bounds: Sequence[tuple[float, float]], tolerance: float) -> Floats:
     """Descend until the gradient is below the tolerance, or rounding stops all progress."""
-    from scipy.optimize import minimize  # half a second that applying a saved calibrator does not need
-
+    minimize, threads = _optimiser()
     options = {"gtol": tolerance, "ftol": 1e-15, "maxiter": 500, "maxcor": 30}
-    return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    # NumPy and SciPy each bring a BLAS, whose idle threads spin on the cores that the other's need.
+    with threads.limit(limits=1, user_api="blas"):
+        return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+
+
+@cache
+def _optimiser() -> tuple[Any, Any]:
+    from scipy.optimize import minimize  # half a second that applying a saved calibrator does not need
+    from threadpoolctl import ThreadpoolController
+
+    return minimize, ThreadpoolController()
 
 
 def centre_rows(scores: Floats, valid: Mask) -> Floats:

@@ -75,9 +75,9 @@ def learn(
     calibrator.beta_ += shift
     distinct = np.flatnonzero(labels >= 0)[np.unique(copies[labels >= 0], return_index=True)[1]]
     usual = None
-    if len(distinct) >= FEWEST_ROWS and reading.vectors:
-        # The embedding knows the subject, which counts for more than the style that the states also know.
-        usual = Usual.of([part[distinct] for part in reading.vectors], [*shares / 2, *[1.0] * embeddings])
+    if len(distinct) >= FEWEST_ROWS and embeddings:
+        states = [own[distinct] for own in reading.states]
+        usual = Usual.of(states, shares, reading.embedded[0][distinct], labels[distinct])
     fitted = Views(shares, locations, np.array([view.input for view in views]), [view.linear for view in views], usual)
     return Learned(fitted, calibrator, folds.held_out(views))
 

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 PENALTY = 2.0  # for features of unit length
 _ROWS_FOR_NOISE = 64
@@ -56,7 +55,7 @@ def _penalised(rows: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def _solve(gram: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return cho_solve(cho_factor(gram + PENALTY * np.eye(len(gram), dtype=gram.dtype)), right)
+    return np.linalg.solve(gram + PENALTY * np.eye(len(gram), dtype=gram.dtype), right)
 
 
 class Smoother:

@@ -108,7 +108,6 @@ class Headed(Scorer):
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             own = rows[start : start + _ROWS_AT_ONCE]
             reading = self.reader.read(own, lambda done: advance(done * self.prompts_per_row))
-            logits, usual = self.views(reading), self.views.usual
-            labels, doubt = np.array([row.label for row in own]), usual.doubt(reading.vectors) if usual else None
-            parts.append(Scores(logits, np.ones(logits.shape[1:], bool), labels, doubt))
+            logits, labels = self.views(reading), np.array([row.label for row in own])
+            parts.append(Scores(logits, np.ones(logits.shape[1:], bool), labels, self.views.doubt(reading)))
         return Scores.joined(parts)

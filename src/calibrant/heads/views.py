@@ -58,12 +58,15 @@ class Views:
         given = features(reading, self.shares, self.locations) + guesses(reading, self.shares)
         return np.array([linear(given[index]) for index, linear in zip(self.inputs, self.maps, strict=True)])
 
+    def doubt(self, reading: Reading) -> np.ndarray | None:
+        return self.usual.doubt(reading.states, reading.embedded[0]) if self.usual else None
+
     def to_arrays(self) -> dict[str, np.ndarray]:
         lists = {
             "location": self.locations,
             "weights": [linear.weights for linear in self.maps],
             "bias": [linear.bias for linear in self.maps],
-            "usual": [*self.usual.locations, self.usual.line] if self.usual else [],
+            "usual": [*self.usual.places, self.usual.line] if self.usual else [],
         }
         numbered = {f"{name}.{index:04}": array for name, own in lists.items() for index, array in enumerate(own)}
         return numbered | {"shares": self.shares, "inputs": self.inputs}
