@@ -23,7 +23,11 @@ def measure(given, name):
     classifier = PromptClassifier(cache=False).fit(rows.labelled)
     fitted = time.perf_counter()
     classifier.predict(rows.test)
-    record = {"data": name, "fit_seconds": fitted - started, "rows_per_second": given.rows / (time.perf_counter() - fitted)}
+    record = {
+        "data": name,
+        "fit_seconds": fitted - started,
+        "rows_per_second": given.rows / (time.perf_counter() - fitted),
+    }
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "out.npz")
         setfit_baselines.fit(given.python, name, rows, False, out, 1 if given.predict_only else -1)

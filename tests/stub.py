@@ -51,6 +51,8 @@ class Stub(ThreadingHTTPServer):
         if self.kind == "ollama":
             if route == "/api/tags":
                 return {"models": [{"name": "m:latest", "digest": str(self.weights)}]}
+            if "ends" in text and not body["options"]["temperature"]:
+                return {"done_reason": "stop"}
             return {"logprobs": [step]} if route == "/api/generate" and body["truncate"] is False else None
         if route == "/v1/completions" and self.kind == "completions" and body["logprobs"] <= 5:
             return {"choices": [{"logprobs": {"top_logprobs": [{one["token"]: one["logprob"] for one in top}]}}]}

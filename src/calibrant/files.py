@@ -1,7 +1,8 @@
-"""Write a file or a folder whole or not at all, and never over an input."""
+"""Write a file whole or not at all, and never over an input."""
 
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 import weakref
@@ -11,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from calibrant.errors import CalibrantError
+
+_SHEET = re.compile(r"(.+\.(?:xls[xm]?|ods))#(.+)", re.IGNORECASE)
 
 
 @dataclass
@@ -44,7 +47,7 @@ def weights_name(path: Path) -> str:
 
 @contextmanager
 def replacing(path: str | Path) -> Iterator[Path]:
-    """Give a temporary path to create as a file or a folder, and move it to `path` if the block succeeds.
+    """Give a temporary path to write, and move it to `path` if the block succeeds.
 
     The temporary path has the same name as `path`, for writers that go by the extension.
     """
@@ -54,35 +57,25 @@ def replacing(path: str | Path) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix=".calibrant-", dir=target.parent) as scratch:
             temporary = Path(scratch, target.name)
             yield temporary
-            if temporary.is_dir() and target.is_dir():
-                _swap_folder(temporary, target)
-            else:
-                temporary.replace(target)
+            temporary.replace(target)
     except OSError as error:
         raise CalibrantError(
             f"{path}: cannot be written ({error.strerror or error}). Free some space, or choose another path."
         ) from error
 
 
-def _swap_folder(new: Path, target: Path) -> None:
-    # A folder cannot be renamed over another. The earlier one waits outside the scratch folder, so that it
-    # outlives the clean-up even if it cannot be put back.
-    earlier = new.parent.with_name(f"{new.parent.name}-earlier")
-    try:
-        target.rename(earlier)
-        new.rename(target)
-    finally:
-        if not target.exists():
-            earlier.rename(target)
-    shutil.rmtree(earlier, ignore_errors=True)
+def with_sheet(path: str | Path) -> tuple[Path, str | None]:
+    """The file and the sheet that `book.xlsx#Sheet` names. Any other path is a file alone."""
+    found = _SHEET.fullmatch(str(path))
+    return (Path(found[1]), found[2]) if found and not os.path.exists(path) else (Path(path), None)  # noqa: PTH110
 
 
 def refuse_overwrite(output: str | Path, *inputs: str | Path | None) -> None:
     """Refuse an output path that is one of the inputs or cannot be written, before any work is done."""
     # Unlike Path.exists, os.path.exists does not raise on a folder that may not be entered.
     exists = os.path.exists
-    for source in inputs:
-        if source is not None and exists(source) and exists(output) and Path(output).samefile(source):
+    for source, _ in map(with_sheet, filter(None, inputs)):
+        if exists(source) and exists(output) and Path(output).samefile(source):
             raise CalibrantError(f"{output}: would overwrite the input {source}. Choose another output path.")
     target = Path(os.path.realpath(output))
     if exists(target) and not os.access(target, os.W_OK):

@@ -4,7 +4,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from models import LABELS, NEW_LABELS, NEW_TEXTS, ROBERTA, TEXTS
+from models import LABELS, MINILM, NEW_LABELS, NEW_TEXTS, ROBERTA, TEXTS
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss
@@ -33,7 +33,7 @@ def test_a_real_model_learns_the_example():
 
 
 def test_label_names_alone_work_and_the_assumption_is_said(caplog):
-    classifier = PromptClassifier(ROBERTA, labels=CLASSES).fit(TEXTS)
+    classifier = PromptClassifier(ROBERTA, labels=CLASSES, embedder=MINILM).fit(TEXTS)
     assert "equally common" in caplog.text and classifier.estimate_ is None
     assert classifier.score(NEW_TEXTS, NEW_LABELS) > 0.6
 

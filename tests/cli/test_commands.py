@@ -70,6 +70,18 @@ def test_one_class_in_the_test_rows_leaves_nce_undefined(run, fitted):
     assert "NCE              undefined" in printed and "one" in printed.splitlines()[-1]
 
 
+def test_a_label_that_the_fit_has_not_had_counts_as_wrong(run, fitted):
+    extra = pl.DataFrame({"text": [f"May I order {n} more?" for n in range(10)], "label": "sales"})
+    write_table("more.csv", [read_table("test.csv").select("text", "label"), extra])
+    known, every = (
+        json.loads(run(f"evaluate model {name}.csv --json --report r.html").out) for name in ("test", "more")
+    )
+    assert every["rows"] == 50 and every["accuracy"] == pytest.approx(0.8 * known["accuracy"])
+    assert every["nce"] == pytest.approx(known["nce"]) and every["intervals"].keys() == known["intervals"].keys()
+    assert "10 row(s) have a label that the fit has not had: 'sales'" in every["notes"][-1]
+    assert "They count as wrong" in Path("r.html").read_text()
+
+
 def test_label_names_and_no_labelled_row(run, tiny):
     write_table("bare.csv", [read_table("train.csv").select("text")])
     printed = run(f"fit bare.csv --out model --labels good,bad --model {tiny('llama')}")
@@ -107,6 +119,7 @@ def test_score_marks_the_options_that_a_row_lacks(run, tiny):
         ("fit train.csv --out m --model ./absent", "^Error: The model './absent' cannot be loaded"),
         ("fit train.csv --out m --model MODEL --shots 99", "99 shots"),
         ("fit train.csv --out m --model MODEL --unlabeled two.csv", "^Error: two.csv: .*'text'"),
+        ("fit train.csv --out MODEL --model MODEL", "would overwrite the input"),
         ("predict model test.csv --out test.csv", "would overwrite the input"),
         ("predict model test.csv --out out.docx", "^Error: out.docx"),
         ("predict model two.csv --out out.csv", "two.csv: .*'text'"),

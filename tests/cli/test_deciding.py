@@ -3,6 +3,8 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from markupsafe import escape
+from models import MINILM, ROBERTA
 
 from calibrant import load
 from calibrant.data.reading import read_table
@@ -20,11 +22,21 @@ def predict(run, tiny, monkeypatch):
     return command
 
 
-def test_review_is_called_an_estimate_until_enough_rows_are_checked(predict):
+def test_review_flags_the_least_confident_rows(predict, run):
+    run(f"fit train.csv --out model --model {ROBERTA} --embedder {MINILM}")
     rate = 1 - predict("")[0]["confidence"].top_k(20).mean()
     table, printed = predict(f"--max-error {rate + 1e-9}")
     assert table["review"].sum() == 20 and table.sort("confidence")["review"].head(20).all()
     assert "is an estimate" in printed
+
+
+def test_review_flags_guesses_although_the_rate_has_room_for_them(predict):
+    table, _ = predict("--max-error 0.9")
+    guesses = table.filter(table["confidence"] < 0.4)
+    assert guesses.height > 20 and guesses["review"].all()
+
+
+def test_review_is_called_an_estimate_until_enough_rows_are_checked(predict):
     assert "at least 45 random labelled rows" in predict("--max-error 0.05 --checked test.csv")[1]
     table, printed = predict("--max-error 0.1 --checked test.csv")
     assert table["review"].all() and "guaranteed at 90% confidence by 40 checked rows" in printed
@@ -60,9 +72,9 @@ def test_python_decides_alike(predict):
 def test_fit_and_evaluate_write_reports_where_rows_stay_text(run, tiny):
     Path("few.csv").write_text('text,label\n<script>alert(1)</script>,defect\n"a, b",billing\n')
     run(f"fit train.csv --out model --model {tiny('roberta')} --report fit.html")
-    assert (
-        "of 24 rows are right" in Path("fit.html").read_text()
-        and "{text} This is about" in Path("fit.html").read_text()
+    assert all(
+        escape(part) in Path("fit.html").read_text()
+        for part in ("of 24 rows are right", *load("model").task_.templates)
     )
     run("evaluate model few.csv --report few.html")
     assert "&lt;script&gt;alert" in Path("few.html").read_text() and "<script" not in Path("few.html").read_text()

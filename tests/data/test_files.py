@@ -1,5 +1,4 @@
 import os
-from pathlib import Path
 
 import pytest
 
@@ -35,30 +34,6 @@ def test_a_full_disk_keeps_the_earlier_file(tmp_path):
     assert list(tmp_path.iterdir()) == [target]
 
 
-def test_a_folder_is_replaced(model):
-    with replacing(model) as temporary:
-        temporary.mkdir()
-        (temporary / "new").touch()
-    assert [path.name for path in model.parent.rglob("*")] == ["model", "new"]
-
-
-@pytest.mark.parametrize("failing", [{1}, {2}, {2, 3}])
-def test_the_earlier_folder_survives_any_failed_move(model, monkeypatch, failing):
-    rename, calls = Path.rename, []
-
-    def flaky(source, target):
-        calls.append(source)
-        if len(calls) in failing:
-            raise OSError(5, "Input/output error")
-        return rename(source, target)
-
-    monkeypatch.setattr(Path, "rename", flaky)
-    with pytest.raises(CalibrantError), replacing(model) as temporary:
-        temporary.mkdir()
-    assert [path.read_text() for path in model.parent.rglob("old")] == ["old"]
-    assert model.exists() == (3 not in failing)
-
-
 def test_a_file_does_not_replace_a_folder(model):
     with pytest.raises(CalibrantError), replacing(model) as temporary:
         temporary.touch()
@@ -71,6 +46,12 @@ def test_an_input_is_never_the_output(model, link):
     with pytest.raises(CalibrantError, match="would overwrite the input"):
         refuse_overwrite(model / "alias", None, model / "old")
     refuse_overwrite(model / "deep" / "other", None, model / "old")
+
+
+def test_a_workbook_is_never_the_output_of_one_of_its_sheets(tmp_path):
+    (tmp_path / "book.xlsx").touch()
+    with pytest.raises(CalibrantError, match="would overwrite the input"):
+        refuse_overwrite(tmp_path / "book.xlsx", tmp_path / "book.xlsx#new rows")
 
 
 def test_an_output_that_cannot_be_written_is_refused(model):

@@ -8,7 +8,7 @@ import openpyxl
 import polars as pl
 import pytest
 
-from calibrant.data.reading import count_rows, iter_table, read_table
+from calibrant.data.reading import iter_table, read_table
 from calibrant.errors import CalibrantError
 
 CLEAN = 'text,label\n"Café, it’s great",good\n"Two\nlines",bad\nNo label; yet,\n'
@@ -70,7 +70,7 @@ def test_csv_as_people_save_it(saved, form):
 
 def test_a_guessed_encoding_is_said_once(saved, caplog):
     path = saved(CLEAN.encode("cp1252"))
-    assert count_rows(path) == read_table(path).height
+    assert read_table(path).equals(read_table(path))
     assert caplog.text.count("read as Windows-1252") == 1
 
 
@@ -81,7 +81,7 @@ def test_utf8_is_never_taken_for_another_encoding(saved, text):
 
 @pytest.mark.parametrize("shift", range(3))
 def test_a_long_file_is_not_sampled_in_the_middle_of_a_character(saved, shift):
-    assert count_rows(saved("text" + " " * shift + "\n" + ("좋다" * 100 + "\n") * 1800)) == 1800
+    assert len(read_table(saved("text" + " " * shift + "\n" + ("좋다" * 100 + "\n") * 1800))) == 1800
 
 
 def test_cells_stay_as_typed(saved):
@@ -134,7 +134,7 @@ def test_tsv_whose_quotation_marks_are_text(saved):
 )
 def test_a_fault_names_the_file_and_its_cause(saved, name, content, message):
     with pytest.raises(CalibrantError, match=f"{name}: .*{message}"):
-        count_rows(saved(content, name))
+        read_table(saved(content, name))
 
 
 def test_a_missing_file(tmp_path):
@@ -168,8 +168,16 @@ def test_the_table_is_found_among_sheets(workbook):
     table = read_table(workbook(about=[["Made in March"]], hidden=rows, data=rows))
     assert (table.rows(), table["label"].dtype) == ([("fine", 1)], pl.Int64)
     assert read_table(workbook(data=rows[:1])).shape == (0, 2)
-    with pytest.raises(CalibrantError, match=r"several sheets.*'train', 'test'"):
+    with pytest.raises(CalibrantError, match=r"several sheets.*'train', 'test'.*book\.xlsx#train"):
         read_table(workbook(train=rows, test=rows))
+
+
+def test_a_sheet_is_named_after_the_path(workbook, saved):
+    path = workbook(train=[["text"], ["one"]], hidden=[["text"], ["two"]], **{"New #2": [["text"], ["three"]]})
+    assert [read_table(f"{path}#{name}").item() for name in ("train", "hidden", "new #2")] == ["one", "two", "three"]
+    with pytest.raises(CalibrantError, match=r"xlsx#test: there is no such sheet.*'train'"):
+        read_table(f"{path}#test")
+    assert read_table(saved("text\nfour\n", "book.xlsx#copy.csv")).item() == "four"
 
 
 COPY = r"""

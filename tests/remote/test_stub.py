@@ -51,6 +51,10 @@ def test_spellings_add_up_tokens_multiply_and_a_missing_label_gets_its_bound(ser
         assert f"3 of 3 prompts {BOUNDED}" in caplog.text
 
 
+def test_a_row_after_which_ollama_would_stop_gets_its_scores(serve):
+    np.testing.assert_allclose(scores(served(serve("ollama")), ["So it ends."])[0], EXPECTED[1:2], atol=1e-6)
+
+
 def exact(text, answer):
     ids = [1, *text.encode()]
     return sum(next_characters(ids + list(answer[:n].encode()))[ord(answer[n])] for n in range(len(answer)))

@@ -41,14 +41,14 @@ def test_embeddings_are_the_same_on_both_paths(backend, name):
 
 
 def test_labels_that_are_numbers_get_words_and_work():
-    classifier = PromptClassifier(ROBERTA).fit(TEXTS, [CODES[label] for label in LABELS])
+    classifier = PromptClassifier(ROBERTA, heads=False).fit(TEXTS, [CODES[label] for label in LABELS])
     assert all(word.isalpha() for words in classifier.task_.labels.values() for word in words)
     assert classifier.score(NEW_TEXTS, [CODES[label] for label in NEW_LABELS]) > 0.6
 
 
 @pytest.mark.parametrize("select_by", [None, "nce"])
 def test_a_search_on_random_labels_does_not_fool_the_estimate(tiny, select_by):
-    classifier = PromptClassifier(tiny("roberta"), select_by=select_by).fit(TEXTS + NEW_TEXTS, [0, 1] * 32)
+    classifier = PromptClassifier(tiny("roberta"), heads=False, select_by=select_by).fit(TEXTS + NEW_TEXTS, [0, 1] * 32)
     assert classifier.estimate_.nce > 0.9 and classifier.estimate_.rows == (32 if select_by else 64)
 
 

@@ -53,7 +53,7 @@ def test_a_study_resumes_and_keeps_scores_results_and_a_report(study, tmp_path, 
         run_study(study(), tmp_path / "out", cache=False)
     with caplog.at_level(logging.INFO, "calibrant"):
         results = run_study(study(), tmp_path / "out", cache=False)
-    assert "4 of 6 cells are left to score, which will take about" in caplog.text and len(ran) == 7
+    assert "4 of 6 cells are left to score, which is about" in caplog.text and len(ran) == 7
     assert results.height == 6 * 3 and {"seed", "revision", "transformers", "nce_low"} <= set(results.columns)
 
     row = results.filter(method="affine", shots=2, seed=1, format="B").row(0, named=True)

@@ -10,7 +10,8 @@ from typing import Any, Literal
 
 import torch
 import transformers
-from huggingface_hub import hf_hub_download
+from huggingface_hub import constants, get_session, hf_hub_download, hf_hub_url
+from huggingface_hub.utils import httpx
 from safetensors import SafetensorError, safe_open
 
 from calibrant.defaults import EMBEDDER
@@ -37,12 +38,12 @@ class Checkpoint:
         self.is_local = folder.is_dir()
         self.name = str(folder.resolve() if self.is_local else name)
         self.changes: Path | None = None
-        self._options: dict[str, Any] = {"trust_remote_code": False}
+        self._options: dict[str, Any] = {"trust_remote_code": False, "local_files_only": self.is_local}
         with self._loading():
             if not self.is_local:
-                # The file lands in a folder that is named after the commit.
-                commit = Path(hf_hub_download(self.name, "config.json", revision=revision)).parent.name
-                self._options["revision"] = commit
+                offline = self._options["local_files_only"] = not _hub_answers(self.name)
+                config = hf_hub_download(self.name, "config.json", revision=revision, local_files_only=offline)
+                self._options["revision"] = Path(config).parent.name  # the folder is named after the commit
             self.config = transformers.AutoConfig.from_pretrained(self.name, **self._options)
         if is_embedder and self.kind != "masked":
             raise LocatedError(
@@ -106,10 +107,11 @@ class Checkpoint:
         return tuned
 
     def load(self, **options: Any) -> Any:
+        auto = getattr(transformers, "AutoModel" if self.is_embedder else _CLASSES[self.kind])
+        # The search for an adapter takes its own options.
+        options["adapter_kwargs"] = {"local_files_only": self._options["local_files_only"]}
         with self._loading():
-            model, report = getattr(
-                transformers, "AutoModel" if self.is_embedder else _CLASSES[self.kind]
-            ).from_pretrained(self.name, output_loading_info=True, **self._options, **options)
+            model, report = auto.from_pretrained(self.name, output_loading_info=True, **self._options, **options)
         if self.is_embedder:
             model.pooler = None
         if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):
@@ -143,6 +145,15 @@ class Checkpoint:
         finally:
             logging.set_verbosity(verbosity)
             logging.set_tqdm_hook(bars)
+
+
+def _hub_answers(name: str) -> bool:
+    """Without a network, the libraries would retry every file for minutes before they take the downloaded one."""
+    try:
+        get_session().head(hf_hub_url(name, "config.json"), timeout=constants.HF_HUB_ETAG_TIMEOUT)
+    except (httpx.TransportError, OSError):
+        return False
+    return True
 
 
 def _without_bar(factory: Any, arguments: Any, options: dict[str, Any]) -> Any:

@@ -14,17 +14,15 @@ from calibrant.backends import Backend, Runtime
 from calibrant.backends.scoring import Scorer
 from calibrant.calibration import Calibrator, from_dict
 from calibrant.classifier.deciding import Decider, Deciding
+from calibrant.classifier.evaluating import fresh_rows, judged, unknown_labels
 from calibrant.classifier.opening import scorer_of
 from calibrant.classifier.record import Record
 from calibrant.cluster import SHARD_ROWS, Cluster
 from calibrant.data.columns import as_table
 from calibrant.data.predictions import with_predictions
-from calibrant.data.task import Task
-from calibrant.errors import CalibrantError, located
+from calibrant.errors import located
 from calibrant.files import Folder
-from calibrant.metrics import summarize
 from calibrant.prompts.choices import widened
-from calibrant.prompts.examples import read_labelled
 from calibrant.prompts.rows import Row, numbered_rows
 
 
@@ -79,7 +77,7 @@ class Predictor:
         if cluster:
             tables = partial(_in_shards, tables)
         with located("the checked rows"):
-            sample = [] if deciding.checked is None else self._fresh(task, as_table(deciding.checked), None)[0]
+            sample = [] if deciding.checked is None else fresh_rows(self.record, task, as_table(deciding.checked))[0]
         count, width = 0, max((len(row.options) for row in sample), default=0)
         some: list[Row] = []
         for rows in numbered_rows(task, tables()):
@@ -119,28 +117,16 @@ class Predictor:
         report: str | Path | None = None,
     ) -> dict[str, Any]:
         """Accuracy, NCE, ECE and more, with intervals, on the labelled rows that the fit has not seen."""
-        rows, notes = self._fresh(self.record.task.with_columns(list(text), label), as_table(X), y)
-        log_probabilities = self.log_probabilities(rows)
-        summary = summarize(
-            [row.label for row in rows], log_probabilities, np.isfinite(log_probabilities), self.record.seed
-        )
+        task, table = self.record.task.with_columns(list(text), label), as_table(X)
+        unknown = unknown_labels(self.record, task, table, y)
+        rows, notes = fresh_rows(self.record, task, table, y, unknown)
+        labels, found = np.array([row.label for row in rows]), self.log_probabilities(rows)
+        summary = judged(labels, found, unknown, self.record.seed)
         if report:
-            self.report(report, "On rows that the fit has not seen", rows, log_probabilities, notes)
+            known = np.flatnonzero(labels < found.shape[1])
+            remarks = notes + summary["notes"][-1:] * (len(known) < len(rows))
+            self.report(report, "On rows that the fit has not seen", [rows[i] for i in known], found[known], remarks)
         return summary | {"notes": summary["notes"] + notes}
-
-    def _fresh(self, task: Task, table: pl.DataFrame, y: Any) -> tuple[list[Row], list[str]]:
-        """The labelled rows that the fit has not seen, and notes on the others."""
-        rows = read_labelled(task, table, self.record.classes, y)
-        labelled, seen = [row for row in rows if row.label >= 0], set(self.record.fitted_on)
-        fresh = [row for row in labelled if row.fingerprint not in seen]
-        if not fresh:
-            cause = "the classifier was fitted on every labelled row here" if labelled else "no row has a label"
-            raise CalibrantError(f"there is nothing to judge by, since {cause}. Give other labelled rows.")
-        left_out = {
-            "that the classifier was fitted on": len(labelled) - len(fresh),
-            "without a label": len(rows) - len(labelled),
-        }
-        return fresh, [f"Left out: {count} row(s) {why}." for why, count in left_out.items() if count]
 
     def report(
         self,

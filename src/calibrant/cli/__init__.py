@@ -1,6 +1,7 @@
 """The `calibrant` command. Each command imports its work when it runs, so that help is instant."""
 
 import logging
+import signal
 import sys
 
 import typer
@@ -41,10 +42,16 @@ def main(arguments: list[str] | None = None) -> None:
     log, handler = logging.getLogger("calibrant"), _ToStandardError()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
+    # Stopping as Ctrl-C does keeps the finished scores, and removes any unfinished file.
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(arguments, prog_name="calibrant")
     except CalibrantError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2)
+    except OSError as error:  # such as a library's temporary file on a full disk
+        typer.echo(f"Error: A file cannot be written or read ({error}). Check space and permissions.", err=True)
+        sys.exit(2)
     finally:
         log.removeHandler(handler)
+        signal.signal(signal.SIGTERM, earlier)

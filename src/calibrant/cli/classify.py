@@ -50,6 +50,7 @@ def fit(
     from calibrant.data.task import as_task
 
     refuse_overwrite(out / record.FILE, train, task, unlabeled)
+    refuse_overwrite(out, model, embedder)  # a model's folder, which must not change
     record.check_destination(out)
     options.check_report(report, train, task, unlabeled)
     if report and distill:

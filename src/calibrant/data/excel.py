@@ -21,9 +21,9 @@ MAX_CHARACTERS = 32_767
 _EXACT = 10**15  # Excel keeps 15 digits of a number
 
 
-def read_excel(path: Path, rows: int) -> Iterator[pl.DataFrame]:
+def read_excel(path: Path, rows: int, wanted: str | None = None) -> Iterator[pl.DataFrame]:
     book = fastexcel.read_excel(path.read_bytes())
-    sheet, cells = _find_sheet(book)
+    sheet, cells = _find_sheet(book, path, wanted)
     head = _as_rows(cells.head(HEAD_ROWS))
     start = find_header(head)
     body = cells.slice(start + 1)
@@ -46,12 +46,15 @@ def _as_rows(cells: pl.DataFrame) -> list[list[str]]:
     return [list(row) for row in cells.fill_null("").rows()]
 
 
-def _find_sheet(book: fastexcel.ExcelReader) -> tuple[str, pl.DataFrame]:
-    """The one visible sheet that holds a table, with all its cells as text."""
+def _find_sheet(book: fastexcel.ExcelReader, path: Path, wanted: str | None) -> tuple[str, pl.DataFrame]:
+    """The wanted sheet, or else the one visible sheet that holds a table, with all its cells as text."""
+    names = [name for name in book.sheet_names if not wanted or name.strip().casefold() == wanted.strip().casefold()]
+    if not names:
+        raise CalibrantError(f"there is no such sheet. The sheets are {listed(book.sheet_names)}.")
     sheets = {}
-    for name in book.sheet_names:
+    for name in names:
         sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-        if sheet.visible == "visible" and sheet.height:
+        if (wanted or sheet.visible == "visible") and sheet.height:
             sheets[name] = sheet.to_polars()
     if not sheets:
         raise CalibrantError("has no visible sheet with anything on it. Check that it is the right file.")
@@ -59,7 +62,7 @@ def _find_sheet(book: fastexcel.ExcelReader) -> tuple[str, pl.DataFrame]:
     if len(likely) > 1:
         raise CalibrantError(
             f"has several sheets that could be the table: {listed(likely)}. "
-            "Hide the others, or save the right one as a file of its own."
+            f"Name one after the path, as in {f'{path}#{likely[0]}'!r}."
         )
     return likely[0], sheets[likely[0]]
 

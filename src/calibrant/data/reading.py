@@ -1,7 +1,7 @@
 """Read a table from a file, whole or in batches."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import fastexcel
@@ -13,8 +13,9 @@ from calibrant.data.formats import ENCODING_REMEDY, READ, format_of
 from calibrant.data.jsonlines import read_jsonlines
 from calibrant.data.parquet import read_parquet
 from calibrant.errors import CalibrantError, located
+from calibrant.files import with_sheet
 
-_READERS = {
+_READERS: dict[str, Callable[[Path, int], Iterator[pl.DataFrame]]] = {
     "csv": read_delimited,
     "tsv": read_delimited,
     "jsonl": read_jsonlines,
@@ -27,21 +28,16 @@ def read_table(path: str | Path) -> pl.DataFrame:
     return pl.concat(iter_table(path, 100_000))
 
 
-def count_rows(path: str | Path) -> int:
-    """Count the rows by reading them all, so that a fault on the last line is found before any model runs."""
-    return sum(batch.height for batch in iter_table(path, 2000))
-
-
 def iter_table(path: str | Path, rows: int) -> Iterator[pl.DataFrame]:
     """Batches of at most `rows` rows, all of one schema. A table with no rows gives one empty batch."""
-    path = Path(path)
     with located(path):
+        path, sheet = with_sheet(path)
         try:
             if not path.is_file():
                 problem = "is not a regular file" if path.exists() else "does not exist"
                 raise CalibrantError(f"{problem}. Give the path of a table.")
             any_rows = False
-            for batch in _READERS[format_of(path, READ)](path, rows):
+            for batch in read_excel(path, rows, sheet) if sheet else _READERS[format_of(path, READ)](path, rows):
                 if batch.height:
                     any_rows = True
                     yield batch

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from calibrant.backends.cache import Cache
 from calibrant.errors import CalibrantError
@@ -38,7 +38,7 @@ class Workshop:
                 shutil.copyfile(str(kept), temporary)
             else:
                 with progress(f"Training {what.lower()}", lesson.steps) as advance:
-                    save_file(lesson.learn(advance), temporary)
+                    temporary.write_bytes(save(lesson.learn(advance)))  # save_file hides a full disk in its own error
         if kept:
             self._shelved.append(kept)
         if kept and not resumed:

@@ -50,6 +50,8 @@ class Usual(NamedTuple):
 
 def _distances(places: list[np.ndarray], states: list[np.ndarray], embedded: np.ndarray) -> np.ndarray:
     """Logs, which make ordinary rows about normal, and spread out the cosines near 0 that unrelated texts have."""
-    squares = [(((unit(own) - mean) / spread) ** 2).mean(1) for own, (mean, spread) in zip(states, places, strict=False)]
+    squares = [
+        (((unit(own) - mean) / spread) ** 2).mean(1) for own, (mean, spread) in zip(states, places, strict=False)
+    ]
     nearest = (unit(embedded) @ places[-1].T).max(1, initial=0)
     return np.log([*(own + 1e-6 for own in squares), 1 / (nearest + 0.1)])

@@ -14,6 +14,7 @@ from calibrant.backends.remote.server import PLACEHOLDER, PROBE, TOP, Score, Ser
 Top = list[tuple[str, float]]
 _CHARACTERS_PER_TOKEN = 4
 _MOST_TOKENS = 16
+_REDRAWS = 6
 
 
 class Step(NamedTuple):
@@ -95,11 +96,16 @@ class OllamaServer(ListingServer):
         self.description = digests.get(model, digests.get(f"{model}:latest"))
 
     def write(self, text: str, chat: bool, tokens: int) -> list[Step]:
+        """Ollama reports nothing on an end token or a part of a character, so then it is made to draw another.
+
+        The list that comes with a token is the same at every temperature.
+        """
         settings = {"stream": False, "logprobs": True, "top_logprobs": TOP, "truncate": False, "think": False}
-        options = {"num_predict": tokens, "temperature": 0}
-        url = f"{self.connection.root}/api/generate"
-        reply = self.connection.ask(url, model=self.model, prompt=text, raw=not chat, options=options, **settings)
-        return _steps(reply["logprobs"])
+        ask = partial(self.connection.ask, f"{self.connection.root}/api/generate", model=self.model, prompt=text)
+        drawing = {"num_predict": 1, "temperature": 100, "top_k": 200, "top_p": 1}
+        attempts = [{"num_predict": tokens, "temperature": 0}, *(drawing | {"seed": seed} for seed in range(_REDRAWS))]
+        replies = (ask(raw=not chat, options=options, **settings) for options in attempts)
+        return _steps(next((reply["logprobs"] for reply in replies if reply.get("logprobs")), []))
 
 
 class OpenAIServer(ListingServer):
