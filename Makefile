@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint wheel bench
 
 demo: .venv/installed
 	$(BIN)/calibrant demo
@@ -16,6 +16,16 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The built wheel must run the demo outside the checkout. It borrows the libraries of .venv.
+wheel: .venv/installed
+	rm -rf dist
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
+	$(BIN)/python -m pip install --quiet --no-deps --target dist/installed dist/*.whl
+	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && mv dist/installed "$$folder" && cd "$$folder" && \
+		export PYTHONPATH="$$folder/installed" && \
+		installed/bin/calibrant demo --model FacebookAI/roberta-base --no-cache && \
+		installed/bin/calibrant calibrate calibrant-demo/tickets-predictions.csv --report report.html
 
 # make bench DATA=folder [VLLM=python of an environment with vLLM]
 bench: .venv/installed-dev

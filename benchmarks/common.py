@@ -1,6 +1,11 @@
 """What the benchmarks share: the public data sets as tasks, and results as small tables."""
 
 import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
 from pathlib import Path
 
 import polars as pl
@@ -47,6 +52,15 @@ def load(data, name, rows, shots=0):
     table = shuffled(data / name / SETS[name][1]).head(POOL + rows)
     examples = read_examples(as_task(task_file(name)), table, sees_ahead=False)
     return examples.task, examples.rows[POOL:], draw_shots(examples.rows[:POOL], shots, seed=0)
+
+
+def command(folder, *arguments):
+    """The seconds that a whole command takes in a folder, with an empty cache."""
+    with tempfile.TemporaryDirectory() as cache:
+        started, environment = time.perf_counter(), os.environ | {"CALIBRANT_CACHE": cache}
+        line = [sys.executable, "-m", "calibrant", *arguments]
+        subprocess.run(line, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
+        return time.perf_counter() - started
 
 
 def publish(name, records):

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,12 @@ def is_missing(value: object) -> bool:
 
 def label_key(value: object) -> str | None:
     """What all spellings of one label share, or None for an empty label."""
-    if is_missing(value):
-        return None
-    key = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+    return None if is_missing(value) else _key(str(value))
+
+
+@lru_cache(maxsize=4 * MAX_CLASSES)
+def _key(spelling: str) -> str | None:
+    key = " ".join(unicodedata.normalize("NFKC", spelling).casefold().split())
     if key.endswith(".") and key[-2:-1].isalpha():
         key = key[:-1]
     whole = _WHOLE_NUMBER.fullmatch(key)
