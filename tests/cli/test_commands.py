@@ -1,3 +1,4 @@
+import io
 import json
 import re
 import subprocess
@@ -134,6 +135,13 @@ def test_a_mistake_gives_status_2_and_one_message(run, fitted, tiny, line, messa
     printed = run(line.replace("MODEL", tiny("roberta")), status=2)
     assert re.search(message, printed.err) and printed.err.count("\n") == 1 and not printed.out
     assert sorted(Path().iterdir()) == before
+
+
+def test_labels_are_printed_where_the_output_lacks_their_letters(run, tiny, monkeypatch):
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(printed := io.BytesIO(), "cp1252"))
+    write_table("korean.csv", [pl.DataFrame({"text": TEXTS, "label": ["좋다", "bad"] * 12})])
+    run(f"fit korean.csv --out model --model {tiny('roberta')}")
+    assert "좋다".encode("ascii", "backslashreplace") in printed.getvalue()
 
 
 def test_the_cache_is_easy_to_clear(run, fitted, own_cache):

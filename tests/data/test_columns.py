@@ -74,8 +74,8 @@ def test_a_column_is_found_by_its_name():
 
 
 def test_texts():
-    table = pl.DataFrame({"text": ["a\r\nb", None, "NA"], "number": [1.5, float("nan"), None]})
-    assert texts(table, "text") == ["a\nb", "", "NA"]
+    table = pl.DataFrame({"text": ["a\r\nb\xa0c", None, "NA"], "number": [1.5, float("nan"), None]})
+    assert texts(table, "text") == ["a\nb c", "", "NA"]
     assert texts(table, "number") == ["1.5", "", ""]
     with pytest.raises(CalibrantError, match="row 12 of column 'text' has 1,000,001 characters"):
         texts(pl.DataFrame({"text": ["é" * MAX_CELL, "a" * (MAX_CELL + 1)]}), "text", first_row=11)

@@ -21,7 +21,7 @@ from calibrant.classifier.tuning import open_scorer, tune
 from calibrant.data.task import Task
 from calibrant.errors import CalibrantError, LocatedError, listed
 from calibrant.files import Folder
-from calibrant.finetune.settings import Training
+from calibrant.finetune.settings import FEWEST_TO_DISTIL, Training
 from calibrant.methods import Method
 from calibrant.prompts.candidates import to_choose_from
 from calibrant.prompts.examples import Examples
@@ -33,7 +33,6 @@ from calibrant.selection.words import MOST_ROWS, WordSearch, needs_words
 
 ASIDE_FROM_TRAINING = 0.25
 ASIDE_FROM_CHOOSING = 0.5
-FEWEST_TO_DISTIL = 100
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
+from pydantic import Field, PositiveFloat, ValidationError, model_validator
 from safetensors import SafetensorError, safe_open
 
 from calibrant.calibration import Estimate, from_dict
-from calibrant.data.task import Task, first_problem
+from calibrant.data.task import Strict, Task, first_problem
 from calibrant.defaults import Calibration
 from calibrant.errors import CalibrantError, located
 from calibrant.files import replacing, weights_name
@@ -23,30 +23,24 @@ FILE = "classifier.json"
 WeightsFile = Annotated[str, Field(pattern=r"^weights-[0-9a-f]{16}\.safetensors$")]
 
 
-class Tuning(BaseModel):
+class Tuning(Strict):
     """Fine-tuned weights: one file for each template with its share of the ensemble, or one for the student.
 
     PET's student is a changed model, and a distilled one is a changed embedder.
     """
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
     kind: Literal["ensemble", "student", "distilled"]
     files: list[WeightsFile] = Field(min_length=1)
     weights: list[PositiveFloat]
 
 
-class Heads(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class Heads(Strict):
     file: WeightsFile
     slots: list[str]  # the templates whose states they read
     scores_templates: bool
 
 
-class Record(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class Record(Strict):
     format: Literal["calibrant.classifier"] = "calibrant.classifier"
     format_version: int = FORMAT_VERSION
     model: str

@@ -8,7 +8,7 @@ from calibrant.classifier.record import Tuning
 from calibrant.data.task import Task
 from calibrant.errors import CalibrantError
 from calibrant.files import Folder
-from calibrant.finetune.settings import Training
+from calibrant.finetune.settings import FEWEST_TO_DISTIL, Training
 from calibrant.prompts.rows import Row, field_names, with_templates
 
 
@@ -17,7 +17,7 @@ def tune(
 ) -> tuple[Task, Tuning, Folder]:
     """The task, less an ensemble's collapsed templates, then the weights and their folder. Adds to `notes`."""
     from calibrant.backends.local import LocalBackend
-    from calibrant.finetune.pet import LEAST_ROWS_TO_DISTIL, Pet
+    from calibrant.finetune.pet import Pet
     from calibrant.finetune.workshop import Workshop
 
     local = needing(LocalBackend, backend, "Fine-tuning")
@@ -44,7 +44,7 @@ def tune(
         task = with_templates(task, [task.templates[index] for index in sound])
         tuning = Tuning(kind="ensemble", files=files, weights=members.weights[sound].tolist())
         if unlabelled:
-            notes.append(f"Distilling needs {LEAST_ROWS_TO_DISTIL} unlabelled rows, so the ensemble is the classifier.")
+            notes.append(f"Distilling needs {FEWEST_TO_DISTIL} unlabelled rows, so the ensemble is the classifier.")
     workshop.finish(tuning.files)
     return task, tuning, workshop.folder
 

@@ -1,5 +1,6 @@
 """The `calibrant` command. Each command imports its work when it runs, so that help is instant."""
 
+import io
 import logging
 import signal
 import sys
@@ -42,6 +43,8 @@ def main(arguments: list[str] | None = None) -> None:
     log, handler = logging.getLogger("calibrant"), _ToStandardError()
     log.setLevel(logging.INFO)
     log.addHandler(handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack the labels' letters, as on Windows
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Stopping as Ctrl-C does keeps the finished scores, and removes any unfinished file.
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

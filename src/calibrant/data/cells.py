@@ -34,7 +34,7 @@ def texts(table: pl.DataFrame, name: str, first_row: int = 1) -> list[str]:
             f"row {first_row + index} of column {name!r} has {len(cells[index]):,} characters, "
             f"and the limit is {MAX_CELL:,}. Shorten the text, or split it over several rows."
         )
-    return cells.str.replace_all("\r\n", "\n", literal=True).to_list()
+    return cells.str.replace_many({"\r\n": "\n", "\xa0": " "}).to_list()  # a no-break space would split into odd tokens
 
 
 def lists(table: pl.DataFrame, name: str, first_row: int = 1) -> list[list[str]]:

@@ -17,10 +17,16 @@ Strings = Annotated[
 ]
 
 
-class Task(BaseModel):
+class Strict(BaseModel):
+    """Any schema of ours: a misspelt key is refused, and nothing changes after validation."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Task(Strict):
     """What to ask the model. Every part is optional for `fit`, which fills in the rest from the table."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     text: Strings = ()
     label: str | None = None

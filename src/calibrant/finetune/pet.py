@@ -14,12 +14,10 @@ from calibrant.data.task import Task
 from calibrant.errors import LocatedError
 from calibrant.finetune import ensemble
 from calibrant.finetune.lessons import MemberLesson, StudentLesson
-from calibrant.finetune.settings import Training
+from calibrant.finetune.settings import FEWEST_TO_DISTIL, Training
 from calibrant.finetune.workshop import Workshop
 from calibrant.progress import log
 from calibrant.prompts.rows import Row
-
-LEAST_ROWS_TO_DISTIL = 100  # a student of fewer rows is worse than its teachers
 
 
 class Members(NamedTuple):
@@ -44,7 +42,7 @@ class Pet:
 
     @property
     def distils(self) -> bool:
-        return len(self.unlabelled) >= LEAST_ROWS_TO_DISTIL
+        return len(self.unlabelled) >= FEWEST_TO_DISTIL
 
     def members(self, generations: int = 1) -> Members:
         """One generation is PET. In further ones, which are iPET, the members label rows for each other."""

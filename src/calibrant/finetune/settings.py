@@ -2,14 +2,16 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
-from calibrant.data.task import first_problem
+from calibrant.data.task import Strict, first_problem
 from calibrant.errors import LocatedError
 
+FEWEST_TO_DISTIL = 100  # unlabelled rows; a student of fewer is worse than its teachers
 
-class Training(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+class Training(Strict):
+    model_config = ConfigDict(allow_inf_nan=False)
 
     epochs: PositiveInt = 8
     batch_size: PositiveInt = 8

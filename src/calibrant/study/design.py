@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import polars as pl
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic import NonNegativeInt as Count
 
 from calibrant.data.columns import as_table
 from calibrant.data.reading import read_table
-from calibrant.data.task import Task, as_task, first_problem, read_yaml
+from calibrant.data.task import Strict, Task, as_task, first_problem, read_yaml
 from calibrant.defaults import Calibration
 from calibrant.errors import CalibrantError, extra, located
 from calibrant.prompts.choices import letter
@@ -28,10 +28,6 @@ Several = (
     AfterValidator(lambda values: list(dict.fromkeys(values))),
     Field(min_length=1),
 )
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 class Dataset(Strict):
