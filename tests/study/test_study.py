@@ -72,6 +72,19 @@ def test_the_splits_share_no_row_although_the_files_do(study):
     assert len({row.fingerprint for row in splits.pool + splits.calibration + splits.test}) == 64
 
 
+def test_each_format_changes_only_what_it_names(study):
+    words = {name: name.upper() for name in sorted(set(LABELS))}
+    formats = {"A": {}, "B": {"labels": words}, "C": {"templates": "{text} So: {answer}"}}
+    dataset = {"task": {"templates": "{text} {answer}"}, "formats": formats, "train": "train.csv", "test": "test.csv"}
+    design, folder = read_design(study(datasets={"d": dataset}))
+    found = split(design.datasets["d"], design.rows, folder).formats.values()
+    assert [(task.templates, task.labels["defect"]) for task in found] == [
+        (("{text} {answer}",), ("defect",)),
+        (("{text} {answer}",), ("DEFECT",)),
+        (("{text} So: {answer}",), ("defect",)),
+    ]
+
+
 def test_data_may_come_through_the_datasets_library(study, tmp_path, own_cache, monkeypatch):
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", own_cache)
     design, folder = read_design(

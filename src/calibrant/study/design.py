@@ -36,7 +36,9 @@ class Dataset(Strict):
     train: str | None = None  # without it, all three splits come from `test`
     hub: str | None = None  # with it, `train` and `test` name splits of this data set on huggingface.co
     subset: str | None = None
-    formats: dict[str, dict[str, Any]] = {}  # name -> what it changes in the task; by default, each template is one
+    formats: dict[str, dict[str, Any]] = Field(
+        default={}
+    )  # what each changes in the task; by default, each template is one
 
 
 class Sizes(Strict):
@@ -48,10 +50,10 @@ class Sizes(Strict):
 class Design(Strict):
     models: Annotated[list[str], *Several]
     datasets: dict[str, Dataset] = Field(min_length=1)
-    shots: Annotated[list[Count], *Several] = [0]
-    seeds: Annotated[list[Count], *Several] = [0]
+    shots: Annotated[list[Count], *Several] = Field(default=[0])
+    seeds: Annotated[list[Count], *Several] = Field(default=[0])
     rows: Sizes = Sizes()
-    calibration: Annotated[list[Calibration], *Several] = ["affine"]
+    calibration: Annotated[list[Calibration], *Several] = Field(default=["affine"])
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,9 @@ def split(dataset: Dataset, sizes: Sizes, folder: Path) -> Splits:
         _draw("calibration", train.rows, sizes.calibration, taken),
     )
     complete = Examples(train.task, train.classes, []).with_rows(pool + calibration + test).task
-    formats = {name: complete.replace(**change) for name, change in changes.items()}
+    formats = {
+        name: complete.replace(**change | {"templates": formats[name].templates}) for name, change in changes.items()
+    }
     if any(list(one.labels) != list(complete.labels) for one in formats.values()):
         raise CalibrantError("a format that changes the labels' words must list the same labels in the same order.")
     return Splits(formats, pool, calibration, test)
