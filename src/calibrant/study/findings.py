@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import combinations, pairwise
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -43,10 +44,13 @@ def findings(panel: Panel) -> Iterator[str]:
         verdict = "More shots are not steadily better" if bounds(change)[0] > 0 else verdict
         yield f"{verdict}: the worst step, from {fewer} to {more}, changes the calibrated NCE by {stated(change)}."
     if len(panel.formats) > 1:
-        turned = np.flatnonzero(raw[..., 0].argmax(0) == calibrated[..., 0].argmin(0))
-        leads = [np.sort(calibrated[:, k, 0]).take(1) - calibrated[:, k, 0].min() for k in turned]
-        lead = f", where it leads by at most {max(leads):.3f}" if leads else ""
-        yield f"The worst raw format is the best calibrated at {len(turned)} of {len(panel.shots)} shot counts{lead}."
+        gaps = []  # at each number of shots, from the best other format to the one that is worst raw
+        for worst, own in zip(raw[..., 0].argmax(0), calibrated.swapaxes(0, 1), strict=True):
+            gaps.append(own[worst] - min(np.delete(own, worst, 0), key=itemgetter(0)))
+        yield (
+            f"The worst raw format is the best calibrated at {sum(gap[0] < 0 for gap in gaps)} of {len(gaps)} shot "
+            f"counts. At best, its calibrated NCE less the best other's is {stated(min(gaps, key=itemgetter(0)))}."
+        )
 
 
 def spreads(panel: Panel) -> Iterator[tuple[Any, ...]]:
