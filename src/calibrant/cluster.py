@@ -16,8 +16,18 @@ from calibrant.progress import console, log
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
 
-SHARD_ROWS = 128  # enough to fill batches and share their shots, and few enough that all workers finish together
+_MOST_ROWS = 128  # of a shard: enough to fill batches and share their shots
+_FEWEST_ROWS = 16
 _MOST_CORES_EACH = 4
+
+
+def shard_slices(rows: int, following: int = 0) -> Iterator[slice]:
+    """Shards of so many rows. They get smaller towards the end of the job, so that all workers finish together."""
+    start = 0
+    while start < rows or not start:
+        size = min(max((rows - start + following) // 5, _FEWEST_ROWS), _MOST_ROWS)
+        yield slice(start, start + size)
+        start += size
 
 
 @dataclass(frozen=True)
@@ -74,6 +84,7 @@ class Cluster:
     @contextmanager
     def connected(self) -> Iterator[Any]:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # Ray Data's own actors draw a false alarm
         if self.address == "local":  # despite its name, this keeps a cluster on the loopback address everywhere
             os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         ray = extra("ray", "--ray", "'ray[data]'")

@@ -11,7 +11,7 @@ import pytest
 from models import NEW_TEXTS, TEXTS
 from polars.testing import assert_frame_equal
 
-from calibrant.cluster import Cluster
+from calibrant.cluster import Cluster, shard_slices
 from calibrant.data.reading import read_table
 from calibrant.data.writing import write_table
 
@@ -45,7 +45,7 @@ def test_predict_equals_one_process_also_when_a_worker_is_killed(run, tiny, ray,
 
     monkeypatch.setattr(Cluster, "map", killing)
     printed = run(f"{line} two.parquet --ray local --workers 2").err
-    assert killed and "10 shard(s) go to 2 worker(s)" in printed and "1 of 1201 prompts were too long" in printed
+    assert killed and "shard(s) go to 2 worker(s)" in printed and "1 of 1201 prompts were too long" in printed
     assert_frame_equal(read_table("two.parquet"), read_table("one.parquet"), abs_tol=1e-4)
 
 
@@ -64,6 +64,13 @@ def test_score_and_study_equal_one_process(run, tiny):
         np.testing.assert_allclose(two["logits"], one["logits"], atol=1e-4)
         assert (two["valid"] == one["valid"]).all() and (two["labels"] == one["labels"]).all()
     assert_frame_equal(*(pl.read_csv(f"{name}/results.csv") for name in ("two", "one")), abs_tol=1e-3)
+
+
+@pytest.mark.parametrize("rows", [0, 1, 16, 17, 5000])
+def test_shards_hold_every_row_once_and_end_small(rows):
+    shards = [range(rows)[own] for own in shard_slices(rows)]
+    assert [row for shard in shards for row in shard] == list(range(rows))
+    assert len(shards[-1]) <= 16 and len(shards[0]) == (128 if rows == 5000 else min(rows, 16))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from calibrant.backends import Backend, Calls, PromptError
-from calibrant.cluster import SHARD_ROWS, Cluster
+from calibrant.cluster import Cluster, shard_slices
 from calibrant.data.scores import Scores
 from calibrant.data.task import Task
 from calibrant.errors import CalibrantError, LocatedError
@@ -81,7 +81,7 @@ class Scorer:
             return self._score(rows, advance)
 
     def score_on(self, cluster: Cluster, rows: Sequence[Row]) -> Scores:
-        shards, parts = (rows[start : start + SHARD_ROWS] for start in range(0, len(rows), SHARD_ROWS)), []
+        shards, parts = (rows[own] for own in shard_slices(len(rows))), []
         with self.reporting(len(rows), rows) as advance:
             for scores in cluster.map(Scorer.score, self, shards):
                 parts.append(scores)

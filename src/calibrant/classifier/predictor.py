@@ -17,7 +17,7 @@ from calibrant.classifier.deciding import Decider, Deciding
 from calibrant.classifier.evaluating import fresh_rows, judged, unknown_labels
 from calibrant.classifier.opening import scorer_of
 from calibrant.classifier.record import Record
-from calibrant.cluster import SHARD_ROWS, Cluster
+from calibrant.cluster import Cluster, shard_slices
 from calibrant.data.columns import as_table
 from calibrant.data.predictions import with_predictions
 from calibrant.errors import located
@@ -74,14 +74,14 @@ class Predictor:
         columns than the fit had.
         """
         task, deciding = self.record.task.with_columns(list(text), label), deciding or Deciding()
-        if cluster:
-            tables = partial(_in_shards, tables)
         with located("the checked rows"):
             sample = [] if deciding.checked is None else fresh_rows(self.record, task, as_table(deciding.checked))[0]
         count, width = 0, max((len(row.options) for row in sample), default=0)
         some: list[Row] = []
         for rows in numbered_rows(task, tables()):
             count, width, some = count + len(rows), max([width, *(len(row.options) for row in rows)]), some or rows
+        if cluster:
+            tables = partial(_in_shards, tables, count)
         classes = widened(self.record.classes, width)
         decider = Decider(deciding, classes, self.record.priors)
 
@@ -150,6 +150,7 @@ class Predictor:
         )
 
 
-def _in_shards(tables: Callable[[], Iterable[pl.DataFrame]]) -> Iterator[pl.DataFrame]:
+def _in_shards(tables: Callable[[], Iterable[pl.DataFrame]], rows: int) -> Iterator[pl.DataFrame]:
     for table in tables():
-        yield from table.iter_slices(SHARD_ROWS) if table.height else [table]
+        rows -= table.height
+        yield from (table[own] for own in shard_slices(table.height, rows))
