@@ -1,4 +1,4 @@
-# The part of paper.yaml on HellaSwag that two cores finish in about 20 minutes.
+# The part of paper.yaml on HellaSwag that two cores finish in about 16 minutes.
 models: [microsoft/phi-1_5]
 datasets:
   hellaswag:

@@ -39,4 +39,5 @@ class Writer:
                 **sampling,
             )[:, lengths.max() :]
         ended = (written == tokenizer.eos_token_id).any(1).tolist()
-        return list(zip(tokenizer.batch_decode(written, skip_special_tokens=True), ended, strict=True))
+        texts = tokenizer.batch_decode(written, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        return list(zip(texts, ended, strict=True))
