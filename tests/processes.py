@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import resource
+import sys
 from pathlib import Path
 
 from calibrant.cli import main
@@ -32,8 +33,7 @@ def finish(process, messages):
 def _command(line, folder, environment, most_bytes, messages):
     os.chdir(folder)
     os.environ.update(environment)
-    for stream in (1, 2):
-        os.dup2(messages.fileno(), stream)
+    sys.stdout = sys.stderr = os.fdopen(messages.fileno(), "w", buffering=1, closefd=False)
     if most_bytes is not None:
         resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
     main(line.split())

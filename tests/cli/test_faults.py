@@ -68,7 +68,8 @@ def named(files):
 def test_a_command_survives_kills_a_full_disk_and_its_twin(line, own_cache):
     first = start(line)
     started = time.monotonic()
-    assert finish(*first)[0] == 0
+    status, printed = finish(*first)
+    assert status == 0, printed
     seconds, whole, chance = time.monotonic() - started, outputs(), random.Random(0)
     final = [path for path in named(whole) if path.parent == Path("out")]
 
