@@ -115,6 +115,7 @@ def main():
     kind = pl.col("question").str.extract("(feel|describe|want|need)")
     table = common.shuffled(given.data / "social_i_qa" / "test.jsonl")
     table = table.select(text=pl.format("{} {}", "context", "question"), label=kind).drop_nulls()
+    table = table.filter(pl.col("text").str.to_lowercase().str.replace_all(r"\s", "").is_first_distinct())
     with tempfile.TemporaryDirectory() as name:
         folder, os.environ["CALIBRANT_CACHE"] = Path(name), name
         PromptClassifier(cache=False).fit(table.head(32)).save(folder / "model")
