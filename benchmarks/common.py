@@ -54,13 +54,18 @@ def load(data, name, rows, shots=0):
     return examples.task, examples.rows[POOL:], draw_shots(examples.rows[:POOL], shots, seed=0)
 
 
+def timed(work):
+    started = time.perf_counter()
+    result = work()
+    return time.perf_counter() - started, result
+
+
 def command(folder, *arguments):
     """The seconds that a whole command takes in a folder, with an empty cache."""
+    line = [sys.executable, "-m", "calibrant", *arguments]
     with tempfile.TemporaryDirectory() as cache:
-        started, environment = time.perf_counter(), os.environ | {"CALIBRANT_CACHE": cache}
-        line = [sys.executable, "-m", "calibrant", *arguments]
-        subprocess.run(line, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
-        return time.perf_counter() - started
+        env = os.environ | {"CALIBRANT_CACHE": cache}
+        return timed(lambda: subprocess.run(line, cwd=folder, env=env, check=True, stdout=subprocess.DEVNULL))[0]
 
 
 def publish(name, records):

@@ -5,7 +5,6 @@ Nothing was tuned to the rows: the stories of SocialIQA's test split, labelled w
 
 import os
 import tempfile
-import time
 from pathlib import Path
 
 import common
@@ -33,12 +32,6 @@ COMMANDS = {
     "study study.yaml --out study": 10,
     "calibrate scores.csv --out out.csv": 1000,
 }
-
-
-def seconds(work):
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
 
 
 def scores(rows):
@@ -78,20 +71,19 @@ def python(folder, table):
     )
     classifier.predict_proba(texts[:50])
     for size, factor in SIZES.items():
-        took = seconds(lambda rows=10 * factor: classifier.predict_proba(texts[-rows:]))
+        took, _ = common.timed(lambda rows=10 * factor: classifier.predict_proba(texts[-rows:]))
         yield {"what": "predict_proba", "size": size, "rows": 10 * factor, "seconds": took}
 
     def timed(*arguments):
-        started = time.perf_counter()
-        reads = attempt(*arguments)
-        passes.append(time.perf_counter() - started)
+        seconds, reads = common.timed(lambda: attempt(*arguments))
+        passes.append(seconds)
         return reads
 
     Engine.attempt = timed
     for name, own in (("without the cache", classifier), ("with the cache", load(folder / "model"))):
         own.predict_proba(texts[:1])
         passes.clear()
-        took = seconds(lambda own=own: [own.predict_proba([text]) for text in texts[100:200]])
+        took, _ = common.timed(lambda own=own: [own.predict_proba([text]) for text in texts[100:200]])
         yield {"what": f"one row, {name}", "rows": 1, "seconds": took / 100, "overhead": took / sum(passes) - 1}
 
 
@@ -105,7 +97,7 @@ def tables(folder, rows=1_000_000):
             found = NamedCalibrator.fit(given, "bayesian").calibrator.predict_proba(given.scores.logits)
             write_table(path, [with_predictions(given.table, found, given.classes)])
 
-        yield {"what": f"read, fit a calibrator and write {kind}", "rows": rows, "seconds": seconds(job)}
+        yield {"what": f"read, fit a calibrator and write {kind}", "rows": rows, "seconds": common.timed(job)[0]}
 
 
 def main():

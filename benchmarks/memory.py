@@ -32,7 +32,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         table.head(16).write_csv(f"{folder}/train.csv")
         model, task = models.build("llama", f"{folder}/tiny"), str(common.task_file("sst2").resolve())
-        run(folder, "fit", "train.csv", "--out", "saved", "--model", model, "--task", task)
+        run(folder, "fit", "train.csv", "--out", "saved", "--model", model, "--task", task, "--no-heads")
         records = []
         for rows in (10_000, 100_000):
             drawn = table.sample(rows, with_replacement=True, seed=0).with_row_index()

@@ -8,7 +8,6 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -66,15 +65,10 @@ def peak_flops(dtype):
     layer = Projection(torch.nn.Linear(*shape[1:], bias=False), dtype, cpu, is_head=True)
     states, workers = torch.randn(shape[:2]).to(dtype), most_workers(cpu)
     seconds = [
-        timed(lambda: list(deal(lambda *_: layer(states).shape, range(12 * workers), workers)))[0] for _ in range(5)
+        common.timed(lambda: list(deal(lambda *_: layer(states).shape, range(12 * workers), workers)))[0]
+        for _ in range(5)
     ]
     return 2 * np.prod(shape, dtype=float) * 12 * workers / min(seconds)
-
-
-def timed(work):
-    started = time.perf_counter()
-    result = work()
-    return time.perf_counter() - started, result
 
 
 def necessary_flops(scorer, rows):
@@ -114,7 +108,7 @@ def measure(data, model, dtype, cases, vllm):
         task, rows, shots = common.load(data, case.data, WARM_UP + case.rows, case.shots)
         scorer = Scorer(backend, task, shots)
         scorer.score(rows[:WARM_UP])
-        seconds, scores[case] = timed(lambda scorer=scorer, rows=rows: scorer.score(rows[WARM_UP:]))
+        seconds, scores[case] = common.timed(lambda scorer=scorer, rows=rows: scorer.score(rows[WARM_UP:]))
         flops = necessary_flops(scorer, rows[WARM_UP:])
         records[case] = {"model": model.split("/")[1], "dtype": dtype, "data": case.data, "shots": case.shots}
         records[case] |= {"rows": case.rows, "calibrant": case.rows / seconds, "peak_gflops": peak / 1e9}
@@ -145,12 +139,12 @@ def whole_command(data, model):
     with tempfile.TemporaryDirectory() as folder:
         table.head(common.POOL).write_ndjson(f"{folder}/pool.jsonl")
         table.slice(common.POOL + WARM_UP, COMMAND_ROWS).write_ndjson(f"{folder}/rows.jsonl")
-        command = [sys.executable, "-m", "calibrant", "score", "rows.jsonl", "--out", "scores.npz", "--model", model]
+        command = ["score", "rows.jsonl", "--out", "scores.npz", "--model", model]
         command += ["--task", common.task_file(case.data).resolve(), "--shots", "8", "--shots-from", "pool.jsonl"]
         command += ["--dtype", case.dtype, "--no-cache"]
-        ours, _ = timed(lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True))
+        ours = common.command(folder, *command)
     job = requests(data, case, COMMAND_ROWS) | {"warm_up": []}
-    theirs, _ = timed(lambda: run_peer(sys.executable, "harness.py", model, case.dtype, [job]))
+    theirs, _ = common.timed(lambda: run_peer(sys.executable, "harness.py", model, case.dtype, [job]))
     return {"model": model.split("/")[1], "calibrant_seconds": ours, "lm_eval_seconds": theirs, "times": theirs / ours}
 
 

@@ -33,6 +33,10 @@ class Stub(ThreadingHTTPServer):
         self.weights = 0
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
+    def server_close(self):
+        self.shutdown()
+        super().server_close()
+
     def asked(self, word):
         return sum(word in text for text in self.requests)
 

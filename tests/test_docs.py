@@ -66,7 +66,6 @@ def test_commands(page, run, files):
             words = shlex.split(line.replace("http://localhost:8080/v1", stub.url), comments=True)
             run(" ".join(words))
             assert "--out" not in words or Path(words[words.index("--out") + 1]).exists()
-        stub.shutdown()
 
 
 @pytest.mark.parametrize("page", pages_with("python"))

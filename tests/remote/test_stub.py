@@ -26,7 +26,6 @@ def serve(monkeypatch):
     started = []
     yield lambda kind: started.append(Stub(kind)) or started[-1]
     for server in started:
-        server.shutdown()
         server.server_close()
 
 

@@ -20,7 +20,6 @@ def test_a_classifier_of_format_1(kind):
     with Stub("chat") as stub:
         stored = load(HERE / f"{kind}-1", dtype="float32", base_url=stub.url if kind == "served" else None)
         found = stored.predict_proba(NEW_TEXTS[:2])
-        stub.shutdown()
     np.testing.assert_allclose(found, EXPECTED[f"{kind}-1"], atol=1e-4)
 
 

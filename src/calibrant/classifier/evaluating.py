@@ -14,8 +14,6 @@ from calibrant.metrics import summarize
 from calibrant.prompts.examples import label_values, read_labelled
 from calibrant.prompts.rows import Row
 
-_NEED_A_PROBABILITY = ("nce", "calibration_loss")
-
 
 def unknown_labels(record: Record, task: Task, table: pl.DataFrame, y: Any) -> list[Any]:
     """The table's labels that the fit has not had. If that is all of them, they are refused later."""
@@ -38,21 +36,21 @@ def fresh_rows(
         "that the classifier was fitted on": len(labelled) - len(fresh),
         "without a label": len(rows) - len(labelled),
     }
-    return fresh, [f"Left out: {count} row(s) {why}." for why, count in left_out.items() if count]
+    notes = [f"Left out: {count} row(s) {why}." for why, count in left_out.items() if count]
+    if unknown and (count := sum(row.label >= len(record.classes) for row in fresh)):
+        notes.append(
+            f"{count} row(s) have a label that the fit has not had: {listed(unknown)}. They count as wrong, "
+            "except in the NCE, the calibration loss and a report, which leave them out. Fit again with such rows."
+        )
+    return fresh, notes
 
 
-def judged(labels: np.ndarray, log_probabilities: np.ndarray, unknown: Sequence[Any], seed: int) -> dict[str, Any]:
+def summary_of(labels: np.ndarray, log_probabilities: np.ndarray, unknown: int, seed: int) -> dict[str, Any]:
     """A row with an unknown label counts as wrong. It would make the NCE infinite, which is therefore of the others."""
     known = labels < log_probabilities.shape[1]
     summary = summarize(labels[known], log_probabilities[known], np.isfinite(log_probabilities[known]), seed)
     if known.all():
         return summary
-    whole = summarize(
-        labels, np.pad(log_probabilities, ((0, 0), (0, len(unknown))), constant_values=-np.inf), None, seed
-    )
-    note = (
-        f"{np.sum(~known)} row(s) have a label that the fit has not had: {listed(unknown)}. They count as wrong, "
-        "except in the NCE, the calibration loss and a report, which leave them out. Fit again with such rows."
-    )
-    notes = {"intervals": summary["intervals"] | whole["intervals"], "notes": [*summary["notes"], note]}
-    return whole | {name: summary[name] for name in _NEED_A_PROBABILITY} | notes
+    whole = summarize(labels, np.pad(log_probabilities, ((0, 0), (0, unknown)), constant_values=-np.inf), None, seed)
+    kept = {name: summary[name] for name in ("nce", "calibration_loss", "notes")}
+    return whole | kept | {"intervals": summary["intervals"] | whole["intervals"]}

@@ -14,7 +14,7 @@ from calibrant.backends import Backend, Runtime
 from calibrant.backends.scoring import Scorer
 from calibrant.calibration import Calibrator, from_dict
 from calibrant.classifier.deciding import Decider, Deciding
-from calibrant.classifier.evaluating import fresh_rows, judged, unknown_labels
+from calibrant.classifier.evaluating import fresh_rows, summary_of, unknown_labels
 from calibrant.classifier.opening import scorer_of
 from calibrant.classifier.record import Record
 from calibrant.cluster import Cluster, shard_slices
@@ -121,11 +121,10 @@ class Predictor:
         unknown = unknown_labels(self.record, task, table, y)
         rows, notes = fresh_rows(self.record, task, table, y, unknown)
         labels, found = np.array([row.label for row in rows]), self.log_probabilities(rows)
-        summary = judged(labels, found, unknown, self.record.seed)
+        summary = summary_of(labels, found, len(unknown), self.record.seed)
         if report:
             known = np.flatnonzero(labels < found.shape[1])
-            remarks = notes + summary["notes"][-1:] * (len(known) < len(rows))
-            self.report(report, "On rows that the fit has not seen", [rows[i] for i in known], found[known], remarks)
+            self.report(report, "On rows that the fit has not seen", [rows[i] for i in known], found[known], notes)
         return summary | {"notes": summary["notes"] + notes}
 
     def report(

@@ -36,9 +36,8 @@ class Dataset(Strict):
     train: str | None = None  # without it, all three splits come from `test`
     hub: str | None = None  # with it, `train` and `test` name splits of this data set on huggingface.co
     subset: str | None = None
-    formats: dict[str, dict[str, Any]] = Field(
-        default={}
-    )  # what each changes in the task; by default, each template is one
+    # What each format changes in the task. By default, each template is one.
+    formats: dict[str, dict[str, Any]] = Field(default={})
 
 
 class Sizes(Strict):
