@@ -54,6 +54,7 @@ FAST = {
     "xlm-roberta": ("xlm-roberta", BODY),
     "camembert": ("camembert", BODY),
     "distilbert": ("distilbert", SIZE | {"hidden_dim": 64, "max_position_embeddings": 256}),
+    "mpnet": ("mpnet", BODY),
     "electra": ("electra", BODY | {"embedding_size": 16}),
     "modernbert": ("modernbert", BODY | {"local_attention": 8, "cls_token_id": 0, "sep_token_id": 2}),
     "t5": ("t5", T5),

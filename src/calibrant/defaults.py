@@ -4,6 +4,7 @@ from typing import Literal
 
 MODEL = "FacebookAI/roberta-large"
 EMBEDDER = "sentence-transformers/all-mpnet-base-v2"
+PAIR_MODEL = "FacebookAI/roberta-large-mnli"
 MULTILINGUAL = ("FacebookAI/xlm-roberta-base", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2")
 PARAPHRASER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 CANDIDATES = 24

@@ -3,12 +3,15 @@
 import json
 
 import numpy as np
+import polars as pl
 import pytest
 from models import LABELS, MINILM, NEW_LABELS, NEW_TEXTS, ROBERTA, TEXTS
 
 from calibrant import CalibrantError, PromptClassifier, defaults, load
-from calibrant.classifier.language import default_models
+from calibrant.classifier.models import default_models, relates_texts
 from calibrant.data.reading import read_table
+from calibrant.data.task import Task
+from calibrant.prompts.examples import read_examples
 from calibrant.prompts.rows import Row
 
 MIXED = [f"{first} {second}" for first in TEXTS[:3] for second in NEW_TEXTS]
@@ -53,6 +56,48 @@ def test_rows_that_fit_no_label_come_out_doubtful(real):
 )
 def test_the_models_go_by_the_language(text, is_english):
     assert (default_models([Row({"text": text})]) != defaults.MULTILINGUAL) == is_english
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (["Duplicate", "not duplicate"], True),
+        (["supports", "refutes", "not enough info"], True),
+        ([0, 1], True),
+        (["bug", "feature", "duplicate"], False),
+        (["urgent", "not urgent"], False),
+        ([1, 2, 3, 4, 5], False),
+    ],
+)
+def test_labels_that_relate_two_texts_are_told_from_subjects(labels, expected):
+    table = pl.DataFrame({"a": TEXTS, "b": TEXTS[::-1], "label": (labels * 12)[:24]})
+    assert relates_texts(Task(), read_examples(Task(text=["a", "b"]), table, True)) == expected
+    assert not relates_texts(Task(), read_examples(Task(text=["a"]), table, True))
+
+
+def claims(people, things):
+    rows = []
+    for person, (thing, other) in zip(people, things, strict=True):
+        fact = f"Last week {person} finally bought a new {thing}."
+        rows += [(f"{person} has a {thing}.", fact, "follows"), (f"{person} sold a {other}.", fact, "not so")]
+    return pl.DataFrame(rows, ["claim", "fact", "label"], orient="row")
+
+
+def test_a_relation_is_learned_by_the_model_of_pairs_in_either_order_of_the_columns(tmp_path):
+    things = [("car", "boat"), ("piano", "desk"), ("lamp", "horse"), ("coat", "phone"), ("bed", "van"), ("hat", "rug")]
+    train = claims(["the baker", "the nurse", "my aunt", "the mayor", "a student", "the pilot"], things)
+    test = claims(["the judge", "our cook", "the farmer", "my son", "a dentist", "the coach"], map(reversed, things))
+    PromptClassifier(task={"text": ["claim", "fact"]}).fit(train).save(tmp_path)
+    loaded = load(tmp_path, cache=False)
+    assert (loaded.record_.model, loaded.record_.embedder) == (defaults.PAIR_MODEL, None)
+    assert loaded.evaluate(test)["accuracy"] == 1
+
+
+def test_pairs_are_still_fitted_where_their_model_cannot_be_had(tiny, monkeypatch, caplog, tmp_path):
+    monkeypatch.setattr(defaults, "MODEL", tiny("roberta"))
+    monkeypatch.setattr(defaults, "PAIR_MODEL", str(tmp_path))
+    fitted = PromptClassifier().fit(list(zip(TEXTS, TEXTS[::-1], strict=True)), [0, 1] * 12)
+    assert fitted.record_.model == tiny("roberta") and "could not be downloaded" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["roberta", "llama", "t5"])

@@ -113,6 +113,8 @@ def test_training_rows_never_enter_an_evaluation(small):
     assert "1 row(s) that the classifier was fitted on" in " ".join(summary["notes"])
     with pytest.raises(CalibrantError, match="fitted on every labelled row"):
         classifier.evaluate(TEXTS, LABELS)
+    with pytest.raises(CalibrantError, match="only new rows have the unknown label 'spam'"):
+        classifier.evaluate([*TEXTS, "Win a prize."], [*LABELS, "spam"])
 
 
 @pytest.mark.parametrize("name", ["llama", "roberta", "t5"])

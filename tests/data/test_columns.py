@@ -97,6 +97,10 @@ def test_options_in_one_column(cell, name):
     assert find_options(table) == name
 
 
+def test_options_are_cleaned_as_texts_are():
+    assert lists(pl.DataFrame({"choices": [["a\r\nb\xa0c", None], []]}), "choices") == [["a\nb c", ""], []]
+
+
 def test_a_cell_that_is_no_list_names_its_row():
     with pytest.raises(CalibrantError, match="row 2 of column 'choices' is 'a or b'"):
         lists(pl.DataFrame({"choices": ['["a"]', "a or b"]}), "choices")

@@ -8,7 +8,7 @@ from calibrant.backends import SHORTENED, Runtime, open_embedder
 from calibrant.prompts.rows import Row
 
 TEMPLATES = ["{text} It was {answer}.", "{text} Topic: {answer}", "{answer}: {text}"]
-MASKED = ["bert", "roberta", "xlm-roberta", "distilbert", "electra", "modernbert"]
+MASKED = ["bert", "roberta", "xlm-roberta", "distilbert", "electra", "modernbert", "mpnet"]
 
 
 def states(model, templates, texts=TEXTS[:5]):

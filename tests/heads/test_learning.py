@@ -6,6 +6,7 @@ from sklearn.linear_model import Ridge
 
 from calibrant.calibration import StackingCalibrator, estimate
 from calibrant.classifier.suggesting import worth_labelling
+from calibrant.heads.agreement import weigh
 from calibrant.heads.choosing import choose
 from calibrant.heads.learning import learn
 from calibrant.heads.linear import PENALTY, Smoother, discriminant, unit
@@ -73,6 +74,13 @@ def test_the_slot_that_knows_the_labels_is_chosen():
     labels = np.arange(32) % 4
     states = [made(labels, signal, seed).states[0] for seed, signal in enumerate([0, 0.1, 0.8, 0, 0.1])]
     assert choose(states, [], labels) == {2: 1.0}
+
+
+def test_a_view_that_agrees_with_no_other_counts_for_little():
+    common, *noise = np.random.default_rng(0).normal(size=(4, 200, 3))
+    factors, trust = weigh(np.array(noise) + np.multiply.outer([2, 2, 0], common))
+    assert factors[2] < factors[:2].min() / 4
+    assert weigh(np.array(noise))[1] < trust < 1 < weigh(noise + 2 * common)[1]
 
 
 def test_a_label_between_two_others_is_not_hidden():

@@ -23,6 +23,7 @@ class Runtime:
     device: str = "auto"
     cache: bool = True
     fast: bool = True  # False takes the plain path, which is the reference
+    int8: bool = False  # products in integers, which is for features and never for scores
     base_url: str | None = None  # of the server that has the model
 
 
@@ -65,11 +66,18 @@ class Embeds(Protocol):
 
 @runtime_checkable
 class ReadsStates(Protocol):
+    @property
+    def has_words(self) -> bool:
+        """False for a model that was fine-tuned as a classifier, such as one of pairs of texts."""
+
     def states(self, prompts: Sequence[Sequence[Prompt]], chat: bool, advance: Callable[[float], None]) -> np.ndarray:
         """Slots x 2 x rows x size, for each row's prompts: the state of a late layer, and what the head is given."""
 
     def word_vectors(self, words: Sequence[Sequence[str]], chat: bool) -> np.ndarray:
         """For each list of words, the head's mean weights for their first tokens."""
+
+    def for_features(self) -> Any:
+        """The model for a use that reads no scores, and so can do with a quicker and coarser precision."""
 
 
 @runtime_checkable
@@ -146,4 +154,4 @@ def open_embedder(model: str, runtime: Runtime, revision: str | None = None, max
     from calibrant.backends.checkpoint import Checkpoint
     from calibrant.backends.local import LocalBackend
 
-    return LocalBackend(Checkpoint(model, revision, is_embedder=True), runtime, max_length)
+    return LocalBackend(Checkpoint(model, revision, is_embedder=True), runtime, max_length).for_features()

@@ -16,12 +16,16 @@ ROOM = 16  # tokens that a branch may have
 _TRAIL_GAP = 7  # the closing token is placed as if a branch of the usual length came before it
 
 
-def slot_queries(encoder: Encoder, prompts: Sequence[Prompt], chat: bool, may_branch: bool) -> list[Query]:
-    """One query with one read for each prompt."""
+def slot_queries(
+    encoder: Encoder, prompts: Sequence[Prompt], chat: bool, may_branch: bool, is_worded: bool
+) -> list[Query]:
+    """One query with one read for each prompt. On a model without words, a slot before the texts is its first token."""
     queries: dict[int, Query] = {}
     trees: dict[Prompt, dict[int, np.ndarray]] = {}
     for index, prompt in enumerate(prompts):
-        if may_branch and encoder.limit > 4 * ROOM and (branch := _branch(encoder, prompt)) is not None:
+        if not prompt.before and not is_worded:
+            queries[index] = encoder.pair(prompt)
+        elif may_branch and encoder.limit > 4 * ROOM and (branch := _branch(encoder, prompt)) is not None:
             trees.setdefault(Prompt(prompt.before[:-1], (), ("",)), {})[index] = branch
         else:
             query = encoder.fitted(replace(prompt, answers=("a",)), chat)[0]

@@ -34,6 +34,7 @@ class Checkpoint:
 
     def __init__(self, name: str | Path, revision: str | None = None, is_embedder: bool = False) -> None:
         self.is_embedder = is_embedder  # it has no head
+        self.is_classifier = False  # its head is for some task's labels, and is left off
         folder = Path(name).expanduser()
         self.is_local = folder.is_dir()
         self.name = str(folder.resolve() if self.is_local else name)
@@ -106,13 +107,20 @@ class Checkpoint:
         tuned.changes = changes
         return tuned
 
+    def for_features(self) -> "Checkpoint":
+        """An encoder that was fine-tuned as a classifier has lost its words, but its states can still be read."""
+        twin, names = copy.copy(self), self.config.architectures or ()
+        twin.is_classifier = self.kind == "masked" and any(name.endswith("ForSequenceClassification") for name in names)
+        return twin
+
     def load(self, **options: Any) -> Any:
-        auto = getattr(transformers, "AutoModel" if self.is_embedder else _CLASSES[self.kind])
+        is_headless = self.is_embedder or self.is_classifier
+        auto = getattr(transformers, "AutoModel" if is_headless else _CLASSES[self.kind])
         # The search for an adapter takes its own options.
         options["adapter_kwargs"] = {"local_files_only": self._options["local_files_only"]}
         with self._loading():
             model, report = auto.from_pretrained(self.name, output_loading_info=True, **self._options, **options)
-        if self.is_embedder:
+        if is_headless:
             model.pooler = None
         if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):
             raise LocatedError(

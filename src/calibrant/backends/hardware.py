@@ -46,6 +46,12 @@ def has_bfloat16(device: torch.device) -> bool:
     return has_onednn(device) and any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
 
 
+def gains_by_int8(device: torch.device) -> bool:
+    """Without VNNI, sums of integers overflow. With AMX, bfloat16 is so quick that there is little to gain."""
+    has = torch.cpu.get_capabilities().get
+    return has_onednn(device) and bool(has("avx512_vnni") or has("avx_vnni")) and not has("amx_bf16")
+
+
 def has_onednn(device: torch.device, dtype: torch.dtype = torch.float32) -> bool:
     """Whether oneDNN's x86 kernels can multiply this type. On AMD they are over twice as fast as the default."""
     return (

@@ -19,7 +19,7 @@ from calibrant.backends.checkpoint import Checkpoint
 from calibrant.backends.engine import Engine, Output, merge
 from calibrant.backends.fast import FastEngine, is_served
 from calibrant.backends.fast.batching import arrange, common_prefix
-from calibrant.backends.hardware import pick_device, pick_dtype, product_rate
+from calibrant.backends.hardware import gains_by_int8, pick_device, pick_dtype, product_rate
 from calibrant.backends.plain import PlainEngine
 from calibrant.backends.queries import Encoder, Query
 from calibrant.backends.writing import Writer
@@ -65,20 +65,34 @@ class LocalBackend:
     def sees_ahead(self) -> bool:
         return self.encoder.sees_ahead
 
+    @property
+    def has_words(self) -> bool:
+        return not self.checkpoint.is_classifier
+
     @cached_property
     def engine(self) -> Engine:
-        return (FastEngine if self.fast else PlainEngine)(self.checkpoint, self.dtype, self.device)
+        if self.fast:
+            return FastEngine(self.checkpoint, self.dtype, self.device, self.runtime.int8)
+        return PlainEngine(self.checkpoint, self.dtype, self.device)
+
+    def for_features(self) -> "LocalBackend":
+        is_free = self.runtime.dtype == "auto" and self.fast and self.checkpoint.kind == "masked"
+        runtime = replace(self.runtime, int8=is_free and gains_by_int8(self.device))
+        return self._but(checkpoint=self.checkpoint.for_features(), runtime=runtime)
 
     def unload(self) -> None:
-        for name in ("engine", "_writer"):
-            self.__dict__.pop(name, None)
-        gc.collect()  # a model's modules refer to each other
+        for name in vars(self).keys() & {"engine", "_writer"}:
+            delattr(self, name)
+            gc.collect()  # a model's modules refer to each other
 
     def tuned(self, changes: Path) -> "LocalBackend":
-        tuned = copy.copy(self)
-        tuned.checkpoint = self.checkpoint.tuned(changes)
-        tuned.unload()
-        return tuned
+        return self._but(checkpoint=self.checkpoint.tuned(changes))
+
+    def _but(self, **changes: Any) -> "LocalBackend":
+        twin = copy.copy(self)
+        vars(twin).update(changes)
+        twin.unload()
+        return twin
 
     def check_words(self, prompt: Prompt, chat: bool) -> None:
         unknown = self.encoder.tokenizer.unk_token_id
@@ -104,16 +118,14 @@ class LocalBackend:
         reader = self
         output: Output = "mean" if self.checkpoint.is_embedder else "state"
         if precise and self.checkpoint.kind == "masked" and self.dtype != torch.float32:
-            reader = copy.copy(self)
-            reader.dtype, reader.fast = torch.float32, False  # the plain path loads without laying out the weights
-            reader.unload()
+            reader = self._but(dtype=torch.float32, fast=False)  # the plain path loads without laying out the weights
         return np.array(reader._read([[self.encoder.whole(prompt)] for prompt in prompts], output, advance))
 
     def states(self, prompts: Sequence[Sequence[Prompt]], chat: bool, advance: Callable[[float], None]) -> np.ndarray:
         may_branch, asked = self.fast and self.checkpoint.kind == "masked", []
         for index, own in enumerate(prompts):
             with about_prompt(index):
-                asked.append(slot_queries(self.encoder, own, chat, may_branch))
+                asked.append(slot_queries(self.encoder, own, chat, may_branch, self.has_words))
         found = np.array(self._read(asked, "layers", advance))
         return found.reshape(len(prompts), len(prompts[0]), 2, -1).transpose(1, 2, 0, 3).copy()
 
@@ -210,7 +222,7 @@ class LocalBackend:
         """Everything besides the tokens that changes a score."""
         weights = (self.revision, self.checkpoint.changes and self.checkpoint.changes.name)
         arithmetic = (SCORING_VERSION, transformers.__version__, self.dtype, self.device.type, self.fast)
-        return repr((output, weights, arithmetic)).encode()
+        return repr((output, weights, arithmetic + ("int8",) * self.runtime.int8)).encode()
 
     def _compute(self, prompts: dict[bytes, list[Query]], output: Output) -> Iterator[dict[bytes, bytes]]:
         """After each batch, the scores of the prompts that it finished."""

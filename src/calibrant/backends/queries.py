@@ -79,6 +79,16 @@ class Encoder:
             raise LocatedError(f"The model {self.checkpoint.name!r} cannot embed rows. Use a masked or causal one.")
         return self._cut_to_fit(prompt, self._whole, self.limit - spare)[0]
 
+    def pair(self, prompt: Prompt) -> Query:
+        """A query for the first state over the prompt's two fields, joined as a model of pairs was trained on them."""
+        return self._cut_to_fit(prompt, self._pair, self.limit)[0]
+
+    def _pair(self, prompt: Prompt) -> list[Query]:
+        fields = (self.tokens.escape(text) for text, origin in prompt.after if origin is Origin.FIELD)
+        first, second = map(self.tokens.ids, fields)
+        tokens = np.concatenate([self.tokens.lead, first, self.tokens.between, second, self.tokens.trail])
+        return [Query(tokens, np.array([0]), tokens[:1])]
+
     def _cut_to_fit(self, prompt: Prompt, ask: Callable[[Prompt], list[Query]], limit: int) -> list[Query]:
         most = 100 * limit  # characters; far more than can fit, and not worth tokenizing
         cut = prompt.with_fields_cut(most) if prompt.longest_field() > most else prompt

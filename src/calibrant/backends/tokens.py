@@ -40,6 +40,8 @@ class Tokens:
         probe = self._tokenizer.encode("a")
         own = np.flatnonzero(np.array(probe.special_tokens_mask) == 0)
         self.lead, _, self.trail = np.split(np.array(probe.ids, np.int32), [own[0], own[-1] + 1])
+        pair = self._tokenizer.encode("a", "a").ids
+        self.between = np.array(pair[own[-1] + 1 : len(pair) - len(own) - len(self.trail)], np.int32)
 
         self.escape = lru_cache(maxsize=256)(self._escape)
         self.ids = lru_cache(maxsize=256)(self._ids)

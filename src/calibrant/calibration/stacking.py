@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import gammaincinv
 
 from calibrant.calibration.bayesian import BayesianCalibrator
 from calibrant.calibration.inputs import UNLABELLED, Floats, Ints, Mask
 from calibrant.calibration.shrinkage import log_frequencies
 from calibrant.calibration.softmax import centre_rows, combine, log_softmax, spread
 
-MEAN_SCALE = 1.3  # times sqrt(log labels). The prior is exponential, since the views may well be useless.
+MEAN_SCALE = 1.3  # times sqrt(log labels), and the sum of the views' spreads
+SCALE_SHAPE = 2.0  # of its gamma prior, which is wide, since the views may well be useless
 LOG_WEIGHT_SD = 0.7
 MOST_ROWS_TO_SAMPLE = 100  # with more, the posterior is narrow, and its mode stands for it
 _DRAWS = 1000
@@ -35,9 +37,12 @@ class StackingCalibrator(BayesianCalibrator):
 
         draws = np.exp(LOG_WEIGHT_SD * np.random.default_rng(0).normal(size=(_DRAWS, views)))
         flat = scores.reshape(views, -1)
-        spreads = np.sqrt(((draws @ (flat @ flat.T / flat.shape[1])) * draws).sum(1))
-        scales = -MEAN_SCALE * np.sqrt(np.log(columns)) * np.log((np.arange(_DRAWS) + 0.5) / _DRAWS)
-        draws *= (scales / np.maximum(spreads, 0.1))[:, None]
+        covariance = flat @ flat.T / flat.shape[1]
+        total = np.sqrt(covariance.diagonal()).sum() + 1e-9
+        spreads = np.sqrt(((draws @ covariance) * draws).sum(1).clip(0)) / total
+        scales = gammaincinv(SCALE_SHAPE, (np.arange(_DRAWS) + 0.5) / _DRAWS) / SCALE_SHAPE
+        scales *= MEAN_SCALE * np.sqrt(np.log(columns))
+        draws *= (scales / np.maximum(spreads, 0.05))[:, None]
         beta = log_frequencies(targets, valid[labelled]) if labelled.any() else np.zeros(columns)
         predicted = log_softmax(np.tensordot(draws, scores, 1) + beta, valid)  # draws x rows x labels
         likelihood = predicted[:, np.flatnonzero(labelled), labels[labelled]].sum(1)

@@ -7,7 +7,6 @@ import numpy as np
 
 from calibrant.backends import Backend, Embeds, ReadsStates
 from calibrant.backends.scoring import Scorer
-from calibrant.calibration import StackingCalibrator
 from calibrant.classifier.calibrating import Calibrated, judged
 from calibrant.data.scores import Scores
 from calibrant.data.task import Task
@@ -19,6 +18,7 @@ from calibrant.prompts.candidates import for_slots
 from calibrant.prompts.pool import asking
 from calibrant.prompts.rows import Row, field_names, with_templates
 from calibrant.prompts.sampling import interleaved, sample
+from calibrant.prompts.template import parse
 
 MOST_TO_CHOOSE_ON = 256
 MOST_UNLABELLED = 2000
@@ -36,9 +36,11 @@ def fit_heads(
 ) -> tuple[Headed, Calibrated]:
     """`is_given` says that the templates are the user's own, and `names_tell` that the labels' words mean anything."""
     is_local = isinstance(backend, ReadsStates)
-    if not is_given:
-        templates = for_slots(task, backend.sees_ahead) if is_local else asking(field_names(task), task.labels.values())
-        task = task.replace(templates=templates)
+    if isinstance(backend, ReadsStates) and not is_given:
+        backend = model = backend.for_features()
+        task = task.replace(templates=for_slots(task, model.sees_ahead, model.has_words))
+    elif not is_given:
+        task = task.replace(templates=asking(field_names(task), task.labels.values()))
     reader = Reader(backend, embedder, task, task.templates if is_local else (), is_given or not is_local)
     reader = reader.knowing_the_labels() if names_tell else reader
 
@@ -54,6 +56,9 @@ def fit_heads(
         if is_local:
             shares = choose(reading.states, reading.words, labels[:first])
             reader, reading = replace(reader, slots=[reader.slots[i] for i in shares]), reading.at(list(shares))
+            if not is_given and not parse(reader.slots[0]).before:  # a model of pairs, which embeddings only blur
+                reader = replace(reader, embedder=None, name_vectors=None)
+                reading = reading._replace(embedded=[], names=[])
         if rows[first:]:
             reading = Reading.joined([reading, reader.read(rows[first:], lambda done: advance(each * done))])
     if not reader.scores_templates:
@@ -64,5 +69,5 @@ def fit_heads(
     scores = Scores(learned.held_out, np.ones(learned.held_out.shape[1:], bool), labels)
     probabilities = learned.calibrator.predict_proba(scores.logits)
     priors = probabilities[len(labelled) :] if len(rows) > 2 * len(labelled) else probabilities
-    expected = judged(StackingCalibrator(), labelled, scores.rows(slice(len(labelled))), seed)
+    expected = judged(learned.calibrator, labelled, scores.rows(slice(len(labelled))), seed)
     return Headed(reader, learned.views), Calibrated(learned.calibrator, priors.mean(0).tolist(), labelled, *expected)

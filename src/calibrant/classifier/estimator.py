@@ -15,7 +15,7 @@ from calibrant.backends import Backend, Runtime, open_backend, open_embedder
 from calibrant.calibration import Estimate
 from calibrant.classifier import record
 from calibrant.classifier.deciding import Deciding
-from calibrant.classifier.language import default_models
+from calibrant.classifier.models import default_models, relates_texts
 from calibrant.classifier.predictor import Predictor
 from calibrant.classifier.recipe import Recipe
 from calibrant.classifier.suggesting import suggest
@@ -28,6 +28,7 @@ from calibrant.data.task import Task, TaskLike, as_task
 from calibrant.errors import CalibrantError, LocatedError, located
 from calibrant.files import Folder
 from calibrant.finetune.settings import as_training
+from calibrant.heads.reader import Headed
 from calibrant.progress import log
 from calibrant.prompts.choices import widened
 from calibrant.prompts.examples import Examples, label_values, read_examples
@@ -116,13 +117,21 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
             raise LocatedError("A server needs the name of its model. Give --model.")
         backend = self._open(self.model) if self.model else None
         examples, notes = _read(given, X, y, unlabeled, backend.sees_ahead if backend else True)
-        backend = backend or self._open(default_models(examples.rows)[0])
-        embedder = None
+        if not backend:
+            name = default_models(examples.rows)[0]
+            if name == defaults.MODEL and recipe.uses_heads(examples) and relates_texts(given, examples):
+                try:
+                    backend = self._open(defaults.PAIR_MODEL)
+                except LocatedError:  # offline, with only the usual model at hand
+                    notes.append(f"{defaults.PAIR_MODEL} is better at pairs of texts, but could not be downloaded.")
+            backend = backend or self._open(name)
+        embedder: Any = None
         if self.embedder and recipe.uses_embedder(examples):
             name = default_models(examples.rows)[1] if self.embedder == "auto" else str(self.embedder)
             embedder = open_embedder(name, self._runtime, max_length=self.max_length)
 
         fitted, more = recipe.fit(backend, embedder, given, examples)
+        embedder = fitted.scorer.reader.embedder if isinstance(fitted.scorer, Headed) else embedder
         fields = field_names(fitted.scorer.task)
         settings = {
             name: value.item() if isinstance(value, np.generic) else str(value) if isinstance(value, Path) else value

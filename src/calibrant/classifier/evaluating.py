@@ -31,6 +31,7 @@ def fresh_rows(
     fresh = [row for row in labelled if row.fingerprint not in seen]
     if not any(row.label < len(record.classes) or row.options for row in fresh):
         cause = "the classifier was fitted on every labelled row here" if labelled else "no row has a label"
+        cause = f"the only new rows have the unknown label {listed(unknown)}" if fresh else cause
         raise CalibrantError(f"there is nothing to judge by, since {cause}. Give other rows with its labels.")
     left_out = {
         "that the classifier was fitted on": len(labelled) - len(fresh),

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file, save
 
-from calibrant.backends import Runtime, open_backend, open_embedder
+from calibrant.backends import ReadsStates, Runtime, open_backend, open_embedder
 from calibrant.backends.scoring import Scorer
 from calibrant.classifier.record import Heads, Record
 from calibrant.classifier.tuning import open_scorer
@@ -32,6 +32,8 @@ def scorer_of(record: Record, runtime: Runtime, weights: Folder) -> Scorer:
     if not record.heads:
         scorer = open_scorer(backend, record.task, record.shots, record.tuning, weights)
         return scorer if record.tuning else Method(record.calibration, record.seed).scorer(scorer)
+    if isinstance(backend, ReadsStates) and not record.heads.scores_templates:
+        backend = backend.for_features()
     arrays = load_file(weights.path / record.heads.file)
     vectors = map(arrays.get, _VECTORS)
     reader = Reader(backend, embedder, record.task, record.heads.slots, record.heads.scores_templates, *vectors)

@@ -1,5 +1,7 @@
 """The `calibrant` command. Each command imports its work when it runs, so that help is instant."""
 
+import atexit
+import gc
 import io
 import logging
 import signal
@@ -40,6 +42,9 @@ class _ToStandardError(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Importing torch and transformers makes a million lasting objects. Searching those for garbage takes seconds.
+    gc.set_threshold(100_000, 50)
+    atexit.register(gc.freeze)
     log, handler = logging.getLogger("calibrant"), _ToStandardError()
     log.setLevel(logging.INFO)
     log.addHandler(handler)

@@ -54,7 +54,7 @@ def score(
         raise CalibrantError(f"{out}: scores are written as a .npz file. Give a name such as scores.npz.")
     if shots and not shots_from:
         raise CalibrantError(f"--shots {shots} needs rows to show. Name a labelled table with --shots-from.")
-    runtime = Runtime(dtype, device, not no_cache, not plain, base_url)
+    runtime = Runtime(dtype, device, not no_cache, not plain, base_url=base_url)
     backend, examples, _ = _open(data, task, text, label, lambda: open_backend(model, runtime, max_length=max_length))
     drawn = []
     if shots_from:

@@ -9,6 +9,7 @@ import polars as pl
 from calibrant.errors import CalibrantError, listed
 
 MAX_CELL = 1_000_000  # characters
+_PLAIN = {"\r\n": "\n", "\xa0": " "}  # a no-break space would split into odd tokens
 
 
 def column(table: pl.DataFrame, name: str) -> pl.Series:
@@ -34,7 +35,7 @@ def texts(table: pl.DataFrame, name: str, first_row: int = 1) -> list[str]:
             f"row {first_row + index} of column {name!r} has {len(cells[index]):,} characters, "
             f"and the limit is {MAX_CELL:,}. Shorten the text, or split it over several rows."
         )
-    return cells.str.replace_many({"\r\n": "\n", "\xa0": " "}).to_list()  # a no-break space would split into odd tokens
+    return cells.str.replace_many(_PLAIN).to_list()
 
 
 def lists(table: pl.DataFrame, name: str, first_row: int = 1) -> list[list[str]]:
@@ -47,8 +48,8 @@ def lists(table: pl.DataFrame, name: str, first_row: int = 1) -> list[list[str]]
                 f"row {row} of column {name!r} is {str(cell)[:60]!r}, not a list of options. "
                 'Write it as JSON, such as ["yes", "no"].'
             )
-        result.append(["" if item is None else str(item).replace("\r\n", "\n") for item in items])
-    return result
+        result.append(["" if item is None else str(item) for item in items])
+    return pl.Series(result, dtype=pl.List(pl.String)).list.eval(pl.element().str.replace_many(_PLAIN)).to_list()
 
 
 def _lookup(table: pl.DataFrame, name: str) -> pl.Series | None:

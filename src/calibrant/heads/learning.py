@@ -3,7 +3,7 @@
 That includes the soft labels of the unlabelled rows, through which a row's own label would come back to it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,14 +14,15 @@ from calibrant.calibration.bayesian import centring_weights
 from calibrant.calibration.estimation import FEWEST_ROWS, fold_count
 from calibrant.calibration.folds import assign_folds
 from calibrant.calibration.shrinkage import label_offsets
-from calibrant.heads import priors
+from calibrant.heads import agreement, priors
 from calibrant.heads.linear import Linear, Smoother, discriminant, location
 from calibrant.heads.strangeness import Usual
 from calibrant.heads.views import Reading, Views, features, guesses
 
 # The weight that each kind of view is expected to earn. Its spread is made equal to this.
-STATES, EMBEDDING, WORDS, NAMES, TEMPLATES = 1.0, 0.5, 1.0, 0.7, 1.0
-TAUGHT_STATES, TAUGHT_EMBEDDING = 2.0, 1.4
+STATES, EMBEDDING, WORDS, NAMES, TEMPLATES = 1.0, 0.35, 0.75, 0.5, 0.75
+HEAD_ROWS = (16, 64)  # between these, the heads' weights grow with the labelled rows
+UNTAUGHT, TAUGHT_STATES, TAUGHT_EMBEDDING = 3.0, 2.0, 1.4  # all of those together, and the heads on soft labels
 
 ROUNDS = 2
 SHARPENING = 2.0  # of the soft labels' logits
@@ -53,23 +54,29 @@ def learn(
     slots, embeddings = bool(reading.states), len(reading.embedded)
     views = []
     if len(np.unique(labels[labels >= 0])) > 1:
-        for index, weight in enumerate([STATES] * slots + [EMBEDDING] * embeddings):
-            views.append(folds.head(index, inputs[index], weight))
+        growth = np.clip(np.sum(labels >= 0), *HEAD_ROWS) / HEAD_ROWS[0]
+        for index, weight in enumerate([STATES] * slots + [EMBEDDING / max(embeddings, 1)] * embeddings):
+            views.append(folds.head(index, inputs[index], growth * weight))
     weights = [WORDS] * bool(reading.words) + [NAMES] * len(reading.names)
     weights += [TEMPLATES / len(reading.scores) ** 0.5 for _ in reading.scores]
     for index, (guess, weight) in enumerate(zip(guesses(reading, shares), weights, strict=True), len(inputs)):
         as_it_is = Linear(np.eye(count, dtype=np.float32), np.zeros(count, np.float32))
         views.append(folds.centred(index, [guess] * len(folds.known), as_it_is, weight))
+    factors, trust = agreement.weigh(folds.held_out(views)[:, folds.judged])
+    for view, factor in zip(views, factors.tolist(), strict=True):
+        view.expected_weight *= factor
+    views = folds.weighted(views, trust)
 
     if np.sum(labels < 0) >= FEWEST_UNLABELLED and len(labels) <= MOST_TO_TEACH:
-        first, smoothers = views, [Smoother(own) for own in inputs]
+        first, smoothers = folds.weighted(views, UNTAUGHT), [Smoother(own) for own in inputs]
         weights = [TAUGHT_STATES] * slots + [TAUGHT_EMBEDDING] * embeddings
         for _ in range(ROUNDS):
             targets = folds.soft_labels(views)
-            views = first + [
+            taught = [
                 folds.centred(index, list(map(smoother.left_out, targets)), smoother.fit(targets[-1]), weight)
                 for index, (smoother, weight) in enumerate(zip(smoothers, weights, strict=True))
             ]
+            views = folds.weighted(first + taught, trust)
 
     calibrator, shift = folds.stacked(views)
     calibrator.beta_ += shift
@@ -110,6 +117,11 @@ class Folds:
 
     def held_out(self, views: list[View]) -> np.ndarray:
         return np.array([view.outputs[self.fold_of, np.arange(len(self.labels))] for view in views])
+
+    def weighted(self, views: list[View], total: float) -> list[View]:
+        """With expected weights in the same proportions, which add up to `total`."""
+        factor = total / sum(view.expected_weight for view in views)
+        return [self._scaled(replace(view, expected_weight=view.expected_weight * factor)) for view in views]
 
     def stacked(self, views: list[View]) -> tuple[StackingCalibrator, np.ndarray]:
         """The views' weights, and the shift to the label frequencies of the unlabelled rows."""

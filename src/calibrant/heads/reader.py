@@ -39,7 +39,7 @@ class Reader:
     def knowing_the_labels(self) -> "Reader":
         """With the vectors of the labels' words, which tell the labels apart before any row is labelled."""
         reader, labels = self, list(self.task.labels.values())
-        if self.slots and not self.scores_templates:
+        if self.slots and not self.scores_templates and self._model.has_words:
             words = [[word for name in own for word in re.findall(r"[^\W_]+", name) or [name]] for own in labels]
             spellings = [[form for word in own for form in (word.lower(), word.capitalize())] for own in words]
             reader = replace(reader, word_vectors=self._model.word_vectors(spellings, self.task.chat))

@@ -8,7 +8,7 @@ from itertools import chain, zip_longest
 from calibrant.data.task import Task
 from calibrant.defaults import CANDIDATES
 from calibrant.errors import CalibrantError
-from calibrant.prompts.pool import ENDINGS, RELATIONS, pool
+from calibrant.prompts.pool import ENDINGS, ORDERS, RELATIONS, pool
 from calibrant.prompts.rows import field_names
 from calibrant.prompts.template import OPTIONS, SLOT, Part, joined, parse, split
 
@@ -60,10 +60,11 @@ def _in_turns(*sources: Sequence) -> Iterator:
     return (item for item in chain.from_iterable(zip_longest(*sources)) if item is not None)
 
 
-def for_slots(task: Task, sees_ahead: bool) -> list[str]:
+def for_slots(task: Task, sees_ahead: bool, has_words: bool) -> list[str]:
     """The templates among which the default recipe chooses."""
     relations = [text for text in RELATIONS if (sees_ahead and not task.chat) or not parse(text).looks_ahead]
-    return _with_fields(task, relations * (len(field_names(task)) == 2) + ["{text}" + ending for ending in ENDINGS])
+    of_pairs = (relations if has_words else list(ORDERS)) * (len(field_names(task)) == 2)
+    return _with_fields(task, of_pairs + ["{text}" + ending for ending in ENDINGS])
 
 
 def _with_fields(task: Task, templates: Sequence[str]) -> list[str]:

@@ -63,6 +63,7 @@ ENDINGS = (
     ' In one word: "{answer}".',
 )
 RELATIONS = ("{text_1}? {answer}, {text_2}", "{text_1}\nQuestion: {text_2} True or false? Answer: {answer}.")
+ORDERS = ("{answer}{text_1}\n{text_2}", "{answer}{text_2}\n{text_1}")  # for a model that was trained on pairs
 
 
 def asking(fields: Sequence[str], words: Iterable[Sequence[str]]) -> list[str]:

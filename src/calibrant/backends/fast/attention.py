@@ -25,6 +25,7 @@ class Layout(ABC):
         self.layers = layers
         self.wanted = wanted
         self.layer = 0
+        self.rounded: tuple[Any, Any] = (None, None)  # the last input of a projection, and its integers
 
     @property
     def only(self) -> Tensor | None:
@@ -39,7 +40,7 @@ class Layout(ABC):
 current: ContextVar[Layout] = ContextVar("the layout of the batch that this thread runs")
 
 
-def _packed_attention(
+def packed_attention(
     module: Any,
     query: Tensor,
     key: Tensor,
@@ -59,7 +60,7 @@ def _packed_attention(
     return output[None], None
 
 
-transformers.AttentionInterface.register(NAME, _packed_attention)
+transformers.AttentionInterface.register(NAME, packed_attention)
 
 
 def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:

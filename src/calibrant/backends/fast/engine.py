@@ -7,27 +7,35 @@ import numpy as np
 import torch
 
 from calibrant.backends.checkpoint import Checkpoint
-from calibrant.backends.engine import Batch, Engine, Output, Pass, Reads
+from calibrant.backends.engine import Batch, Engine, Output, Pass, Reads, merge
 from calibrant.backends.fast import attention
 from calibrant.backends.fast.batching import arrange, common_prefix, even_parts
 from calibrant.backends.fast.layers import accelerate
 from calibrant.backends.fast.runs import Runs
 from calibrant.backends.fast.trie import Path, Trie
 from calibrant.backends.fast.workers import deal, most_workers
+from calibrant.backends.queries import Query
 
 _LEAST_TOKENS_PER_WORKER = 96
+# Shows the integer projections which of their inputs' features are large whatever the text.
+_ANY_TEXT = (
+    "The parcel came on Monday, two days late, and nobody had told us why. What would you have done? It was good."
+)
 
 
 class FastEngine(Engine):
-    def __init__(self, checkpoint: Checkpoint, dtype: torch.dtype, device: torch.device) -> None:
+    def __init__(self, checkpoint: Checkpoint, dtype: torch.dtype, device: torch.device, int8: bool) -> None:
         # Stored weights are mapped, not copied, and each is converted once, as it is laid out.
         stored = torch.float32 if dtype == torch.float32 or checkpoint.changes else "auto"
         model = checkpoint.load(dtype=stored, attn_implementation=attention.NAME)
         head = model.get_output_embeddings()
-        accelerate(model, dtype, device)
+        accelerate(model, dtype, device, int8)
         super().__init__(model, head, device, budget=640 if device.type == "cpu" else 8192)
         self.kind = checkpoint.kind
         self.first_position = checkpoint.first_position
+        if int8:
+            tokens = np.array(checkpoint.tokenizer(_ANY_TEXT).input_ids[: checkpoint.context], np.int32)
+            self.attempt(merge([Query(tokens, np.zeros(1, int), tokens[:1])]), "mean", Path())
 
     def run(self, passes: list[Pass], output: Output) -> Iterator[Reads]:
         costs, may_start = arrange(passes, self.kind)

@@ -19,7 +19,7 @@ CAUSAL = (
     "qwen3",
     "smollm3",
 )
-MASKED = ("bert", "camembert", "distilbert", "electra", "modernbert", "roberta", "xlm-roberta")
+MASKED = ("bert", "camembert", "distilbert", "electra", "modernbert", "mpnet", "roberta", "xlm-roberta")
 ENCODER_DECODER = ("mt5", "t5")
 
 # Settings that change attention or the weights in a way that the fast path does not follow.

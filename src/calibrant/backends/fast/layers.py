@@ -13,7 +13,8 @@ from torch import nn
 from torch.nn import functional
 from transformers.pytorch_utils import Conv1D
 
-from calibrant.backends.fast.attention import current
+from calibrant.backends.fast import integers
+from calibrant.backends.fast.attention import current, packed_attention
 from calibrant.backends.hardware import has_onednn
 
 
@@ -58,11 +59,14 @@ class Projection(nn.Module):
         super().__init__()
         matrix = (layer.weight.T if isinstance(layer, Conv1D) else layer.weight).detach().to(device, dtype).contiguous()
         self.onednn = has_onednn(device, dtype)
-        self.matrix = torch.ops.mkldnn._reorder_linear_weight(matrix, 512) if self.onednn else matrix
+        self.matrix = self._laid_out(matrix)
         self.offset = None if layer.bias is None else layer.bias.detach().to(device, dtype)
         self.dtype = dtype
         self.is_head = is_head
         self.activation = _NONE
+
+    def _laid_out(self, matrix: torch.Tensor) -> Any:
+        return torch.ops.mkldnn._reorder_linear_weight(matrix, 512) if self.onednn else matrix
 
     def forward(self, states: torch.Tensor, gate: torch.Tensor | None = None) -> torch.Tensor:
         only = None if self.is_head else current.get().only
@@ -82,15 +86,40 @@ class Projection(nn.Module):
         return torch.ops.mkldnn._linear_pointwise.binary(states, gate, self.matrix, self.offset, "mul")
 
 
-def accelerate(model: Any, dtype: torch.dtype, device: torch.device) -> None:
+class IntegerProjection(Projection):
+    """Its first input must be the same in every run. That one's mean is kept out of the rounding from then on."""
+
+    def __init__(self, layer: Any, dtype: torch.dtype, device: torch.device, is_head: bool) -> None:
+        super().__init__(layer, dtype, device, is_head)
+        self.exact = [layer]  # in a list, where converting the model does not find it
+        self.centre: torch.Tensor | None = None
+
+    def _laid_out(self, matrix: torch.Tensor) -> Any:
+        return integers.IntegerMatrix(matrix)
+
+    def _project(self, states: torch.Tensor, gate: torch.Tensor | None) -> torch.Tensor:
+        if self.exact and (layer := self.exact.pop()).in_features <= layer.out_features:  # the others read no norm
+            self.centre = states.flatten(0, -2).mean(0)
+            self.offset = layer.float()(self.centre.float()).to(self.dtype)
+        layout = current.get()
+        if layout.rounded[0] is not states:  # queries, keys and values have one input
+            centred = states if self.centre is None else states - self.centre
+            layout.rounded = states, integers.rounded(centred.to(self.dtype))
+        projected = self.activation.function(self.matrix.times(layout.rounded[1], self.offset))
+        return projected if gate is None else projected.mul_(gate)
+
+
+def accelerate(model: Any, dtype: torch.dtype, device: torch.device, int8: bool) -> None:
     head = model.get_output_embeddings()
     body = set(model.base_model.modules()) - {head}
     for parent in [module for module in model.modules() if not isinstance(module, nn.Linear | Conv1D)]:
         for name, child in list(parent.named_children()):
             if isinstance(child, nn.Linear | Conv1D):
                 precision = dtype if child in body else torch.float32
+                is_rounded = int8 and child in body and not any(size % integers.BLOCK for size in child.weight.shape)
                 body.discard(child)  # so that its weights are freed before the next layer is copied
-                setattr(parent, name, Projection(child, precision, device, child is head))
+                kind = IntegerProjection if is_rounded else Projection
+                setattr(parent, name, kind(child, precision, device, child is head))
         _fuse(parent, dtype)
     model.to(device, torch.float32)
 
@@ -110,6 +139,10 @@ def _fuse(module: Any, dtype: torch.dtype) -> None:
         module.register_forward_hook(lambda _, __, angles: tuple(part.to(dtype) for part in angles))
     if getattr(module, "has_relative_attention_bias", False):
         module.compute_bias = partial(_bias_for_longest_input, module.compute_bias)
+    if type(module).__name__ == "MPNetEncoder":
+        module.compute_position_bias = partial(_mpnet_bias, module.compute_position_bias)
+    if type(module).__name__ == "MPNetSelfAttention":
+        module.forward = partial(_mpnet_attention, module)
 
 
 def _gated(gate: Projection, up: Projection, down: Projection, states: torch.Tensor) -> torch.Tensor:
@@ -125,5 +158,17 @@ def _rms_norm(norm: Any, states: torch.Tensor) -> torch.Tensor:
 def _bias_for_longest_input(compute_bias: Any, *_: int, **options: Any) -> torch.Tensor:
     """T5 would compute its position bias for the whole packed sequence, squared."""
     layout: Any = current.get()
-    longest = max(layout.source_lengths + layout.lengths)
+    longest = max(*layout.source_lengths, layout.positions.max() + 1)
     return compute_bias(longest, longest, **options)
+
+
+def _mpnet_bias(compute_bias: Any, states: torch.Tensor) -> torch.Tensor:
+    return _bias_for_longest_input(lambda longest, _: compute_bias(states.new_empty(1, longest)))
+
+
+def _mpnet_attention(module: Any, states: torch.Tensor, mask: None, bias: torch.Tensor, **_: Any) -> tuple[Any]:
+    """MPNet is older than transformers' attention interface."""
+    module.is_causal, shape = False, (-1, module.attention_head_size)
+    heads = (layer(states).unflatten(-1, shape).transpose(1, 2) for layer in (module.q, module.k, module.v))
+    query, key, value = heads
+    return (module.o(packed_attention(module, query, key, value, None, position_bias=bias)[0].flatten(2)),)

@@ -60,11 +60,14 @@ class Runs(Layout):
             return None
         if (key := (length, tree, window, causal)) not in self._masks:
             branches = np.frombuffer(tree, np.int32)
-            distance = np.subtract.outer(*[_positions(length, branches)] * 2)
+            positions = _positions(length, branches)
+            distance = positions[:, None] - positions
             visible = distance >= 0 if causal else abs(distance) < (window or np.inf)
             mask = additive(torch.as_tensor(visible & branching.visible(branches) if tree else visible), like)
-            # A relative bias is the same wherever an input starts.
-            self._masks[key] = mask if bias is None else mask + bias[..., :length, :length].to(mask)
+            if bias is not None:  # a relative bias is the same wherever an input starts
+                own = bias[..., positions[:, None], positions] if tree else bias[..., :length, :length]
+                mask = mask + own.to(mask)
+            self._masks[key] = mask
         return self._masks[key]
 
 
