@@ -8,17 +8,14 @@ from pathlib import Path
 import common
 import draws
 import numpy as np
+import polars as pl
+import remembering
 from scipy.special import log_softmax
 
 from calibrant import PromptClassifier
 from calibrant.calibration import named
-from calibrant.calibration.frequencies import label_entropy
 
 RESAMPLES = 2000
-
-
-def numbers(rows, table):
-    return np.searchsorted(sorted(set(rows.labelled["label"])), table["label"].to_list())
 
 
 def ours(rows, with_unlabelled, path):
@@ -32,16 +29,12 @@ def theirs(rows, path):
     """As it comes, and after whichever calibrator does better with the further labels."""
     with np.load(path) as stored:
         test, further = (stored[name].astype(float) for name in ("test", "further"))
-    fits = [named(name).fit(further, numbers(rows, rows.further)) for name in ("temperature", "bayesian")]
-    truth = numbers(rows, rows.test)
-    best = min((fit.predict_log_proba(test) for fit in fits), key=lambda found: outcomes(found, truth)[1].mean())
+    fits = [
+        named(name).fit(further, draws.numbers(rows.labelled, rows.further)) for name in ("temperature", "bayesian")
+    ]
+    truth = draws.numbers(rows.labelled, rows.test)
+    best = min((fit.predict_log_proba(test) for fit in fits), key=lambda found: draws.outcomes(found, truth)[1].mean())
     return {"setfit": log_softmax(test, 1), "setfit calibrated": best}
-
-
-def outcomes(log_probabilities, truth):
-    """Each row's accuracy in percent and its NCE."""
-    losses = -log_probabilities[np.arange(len(truth)), truth] / label_entropy(truth)
-    return np.array([100.0 * (log_probabilities.argmax(1) == truth), losses])
 
 
 def resampled(values):
@@ -67,17 +60,22 @@ def main():
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
     records, by_method = [], {}
+    remembering.start()
     for name in given.sets:
         results = {}
         for number in range(draws.DRAWS[name]):
             rows = draws.draw(given.data, name, number)
+            if number == 0 and draws.DRAWS[name] > 1:
+                remembering.read(pl.concat([rows.unlabelled, rows.test]))
             found = {"calibrant": ours(rows, False, given.work / f"{name}-{number}.npy")}
             if name in given.unlabelled:
                 found["calibrant with unlabelled"] = ours(rows, True, given.work / f"{name}-{number}-unlabelled.npy")
             if draws.stored(name, number).exists():
                 found |= theirs(rows, draws.stored(name, number))
             for method, log_probabilities in found.items():
-                results.setdefault(method, {})[number] = outcomes(log_probabilities, numbers(rows, rows.test))
+                results.setdefault(method, {})[number] = draws.outcomes(
+                    log_probabilities, draws.numbers(rows.labelled, rows.test)
+                )
         for method, own in results.items():
             figures = list(np.mean(list(own.values()), axis=0))
             if "setfit" in results and method.startswith("calibrant"):

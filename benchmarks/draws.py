@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 import common
+import numpy as np
 import polars as pl
 
+from calibrant.calibration.frequencies import label_entropy
 from calibrant.data.reading import read_table
 
 DRAWS = {
@@ -44,6 +46,16 @@ def draw(data, name, number, per_class=8):
     pool = train.slice(UNLABELLED + FURTHER).sample(fraction=1, shuffle=True, seed=number)
     labelled = pool.group_by("label", maintain_order=True).head(per_class).select(train.columns)
     return Draw(labelled, train.head(UNLABELLED), train.slice(UNLABELLED, FURTHER), test)
+
+
+def numbers(labelled, table):
+    return np.searchsorted(sorted(set(labelled["label"])), table["label"].to_list())
+
+
+def outcomes(log_probabilities, truth):
+    """Each row's accuracy in percent and its NCE."""
+    losses = -log_probabilities[np.arange(len(truth)), truth] / label_entropy(truth)
+    return np.array([100.0 * (log_probabilities.argmax(1) == truth), losses])
 
 
 def stored(name, number):

@@ -5,8 +5,8 @@ from typing import Literal
 MODEL = "FacebookAI/roberta-large"
 EMBEDDER = "sentence-transformers/all-mpnet-base-v2"
 PAIR_MODEL = "FacebookAI/roberta-large-mnli"
+CHOICE_MODEL = PARAPHRASER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 MULTILINGUAL = ("FacebookAI/xlm-roberta-base", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2")
-PARAPHRASER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 CANDIDATES = 24
 TOP = 4
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from models import LABELS, MINILM, NEW_LABELS, NEW_TEXTS, ROBERTA, TEXTS
+from models import LABELS, MINILM, NEW_LABELS, NEW_TEXTS, ROBERTA, SMOL, TEXTS
 
 from calibrant import CalibrantError, PromptClassifier, defaults, load
 from calibrant.classifier.models import default_models, relates_texts
@@ -93,11 +93,23 @@ def test_a_relation_is_learned_by_the_model_of_pairs_in_either_order_of_the_colu
     assert loaded.evaluate(test)["accuracy"] == 1
 
 
+def test_multiple_choice_scores_the_options_own_text(monkeypatch):
+    monkeypatch.setattr(defaults, "CHOICE_MODEL", SMOL)
+    facts = {"Cows eat": "grass", "Bees make": "honey", "Fish live in": "water", "Birds build": "nests"}
+    facts |= {"Hens lay": "eggs", "Spiders spin": "webs", "Dogs wag their": "tails", "Kings wear": "golden crowns"}
+    options = [["trains", "it", "a"] for _ in facts]
+    for index, answer in enumerate(facts.values()):
+        options[index][index % 3] = answer
+    table = pl.DataFrame({"question": list(facts), "choices": options, "label": list("ABCABCAB")})
+    fitted = PromptClassifier().fit(table.head(3))
+    assert fitted.record_.model == SMOL and fitted.evaluate(table)["accuracy"] == 1
+
+
 def test_pairs_are_still_fitted_where_their_model_cannot_be_had(tiny, monkeypatch, caplog, tmp_path):
     monkeypatch.setattr(defaults, "MODEL", tiny("roberta"))
     monkeypatch.setattr(defaults, "PAIR_MODEL", str(tmp_path))
     fitted = PromptClassifier().fit(list(zip(TEXTS, TEXTS[::-1], strict=True)), [0, 1] * 12)
-    assert fitted.record_.model == tiny("roberta") and "could not be downloaded" in caplog.text
+    assert fitted.record_.model == tiny("roberta") and "less good at this kind of task" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["roberta", "llama", "t5"])

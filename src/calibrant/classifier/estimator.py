@@ -15,7 +15,7 @@ from calibrant.backends import Backend, Runtime, open_backend, open_embedder
 from calibrant.calibration import Estimate
 from calibrant.classifier import record
 from calibrant.classifier.deciding import Deciding
-from calibrant.classifier.models import default_models, relates_texts
+from calibrant.classifier.models import default_models, open_default
 from calibrant.classifier.predictor import Predictor
 from calibrant.classifier.recipe import Recipe
 from calibrant.classifier.suggesting import suggest
@@ -42,7 +42,7 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
 
     Args:
         model: a causal, masked or encoder-decoder model, by its name on huggingface.co or its folder, or the name
-            of a model at `base_url`. The default goes by the language of the rows.
+            of a model at `base_url`. The default goes by the language of the rows and the shape of the task.
         embedder: a sentence embedding model, "auto" to go by the language, or None.
         heads: False leaves out the heads on hidden states and embeddings, and only asks the model with the words.
         distill: end by fine-tuning the embedder on the unlabelled rows, as a student that predicts alone.
@@ -118,13 +118,7 @@ class PromptClassifier(ClassifierMixin, BaseEstimator):
         backend = self._open(self.model) if self.model else None
         examples, notes = _read(given, X, y, unlabeled, backend.sees_ahead if backend else True)
         if not backend:
-            name = default_models(examples.rows)[0]
-            if name == defaults.MODEL and recipe.uses_heads(examples) and relates_texts(given, examples):
-                try:
-                    backend = self._open(defaults.PAIR_MODEL)
-                except LocatedError:  # offline, with only the usual model at hand
-                    notes.append(f"{defaults.PAIR_MODEL} is better at pairs of texts, but could not be downloaded.")
-            backend = backend or self._open(name)
+            backend, examples = open_default(self._open, recipe, given, examples, notes)
         embedder: Any = None
         if self.embedder and recipe.uses_embedder(examples):
             name = default_models(examples.rows)[1] if self.embedder == "auto" else str(self.embedder)

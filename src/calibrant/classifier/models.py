@@ -1,13 +1,18 @@
 """The default models, by the language of the rows and the shape of the task."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from calibrant import defaults
+from calibrant.backends import Backend
+from calibrant.classifier.recipe import Recipe
 from calibrant.data.task import Task
+from calibrant.errors import LocatedError
 from calibrant.prompts.examples import Examples
 from calibrant.prompts.rows import Row, field_names
 from calibrant.prompts.sampling import sample
+from calibrant.prompts.template import parse
 from calibrant.selection.words import needs_words
 
 _ROWS = 200
@@ -18,6 +23,24 @@ _RELATION = re.compile(
     "same|similar|support[se]"
 )
 _NO_RELATION = re.compile("no[nt]|neutral|neither|other|un")
+
+
+def open_default(
+    open_model: Callable[[str], Backend], recipe: Recipe, given: Task, examples: Examples, notes: list[str]
+) -> tuple[Backend, Examples]:
+    """The default model, and the examples with templates that suit it."""
+    usual, task = default_models(examples.rows)[0], examples.task
+    if usual == defaults.MODEL and recipe.is_plain and not given.templates:
+        try:
+            if task.options:  # a small model can tell which text comes next, but not which letter stands for it
+                templates = [text for text in task.templates if not parse(text).lists_options]
+                task = task.replace(templates=templates, normalize=given.normalize.replace("none", "length"))
+                return open_model(defaults.CHOICE_MODEL), replace(examples, task=task)
+            if recipe.uses_heads(examples) and relates_texts(given, examples):
+                return open_model(defaults.PAIR_MODEL), examples
+        except LocatedError as error:  # offline, with only the usual model at hand
+            notes.append(f"{error} So {usual} was taken, which is less good at this kind of task.")
+    return open_model(usual), examples
 
 
 def default_models(rows: Sequence[Row]) -> tuple[str, str]:
@@ -35,7 +58,7 @@ def relates_texts(given: Task, examples: Examples) -> bool:
     Codes might say either. They lose little on a model without words, and gain much if they are relations.
     """
     seen = {row.label for row in examples.rows} - {-1}
-    is_open = not (given.templates or given.descriptions or any(given.labels.values()))
+    is_open = not (given.descriptions or any(given.labels.values()))
     if not (is_open and len(field_names(examples.task)) == 2 and len(examples.classes) == len(seen) <= _MOST_RELATIONS):
         return False
     others = [name for name in map(str.lower, examples.task.labels) if not _RELATION.search(name)]

@@ -74,10 +74,13 @@ class Recipe:
         if self.training != Training() and self.method == "frozen" and not self.distill:
             raise LocatedError("Training settings were given, but the method is frozen. Choose pet, ipet or --distill.")
 
+    @property
+    def is_plain(self) -> bool:
+        return self.method == "frozen" and self.calibration == "bayesian" and not (self.shots or self.select_by)
+
     def uses_heads(self, examples: Examples) -> bool:
         """Heads need columns that mean the same in every row, and no other step that learns from the labels."""
-        is_plain = self.method == "frozen" and self.calibration == "bayesian" and not (self.shots or self.select_by)
-        return self.heads and is_plain and not examples.task.options and len(examples.rows) >= FEWEST_ROWS
+        return self.heads and self.is_plain and not examples.task.options and len(examples.rows) >= FEWEST_ROWS
 
     def uses_embedder(self, examples: Examples) -> bool:
         return self.uses_heads(examples) or (self.distill and self.method == "frozen")
