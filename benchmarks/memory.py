@@ -1,4 +1,4 @@
-"""Peak memory of `calibrant predict` at 10,000 and 100,000 rows, on a tiny model: python benchmarks/memory.py DATA"""
+"""How memory and time grow with the rows, on tiny models that hide nothing else: python benchmarks/memory.py DATA"""
 
 import os
 import subprocess
@@ -21,23 +21,30 @@ main()
 
 
 def run(folder, *arguments):
-    """Peak megabytes of one command, with a score cache of its own."""
+    """Peak megabytes and seconds of one command, with a score cache of its own."""
     command, environment = [sys.executable, "-c", MEASURED, *arguments], os.environ | {"CALIBRANT_CACHE": folder}
-    printed = subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.PIPE).stdout
-    return {"peak_mb": int(printed.split()[-1]) / 1024}
+    seconds, printed = common.timed(lambda: subprocess.check_output(command, cwd=folder, env=environment))
+    return {"peak_mb": int(printed.split()[-1]) / 1024, "seconds": seconds}
 
 
 def main():
     table = common.shuffled(common.parser(__doc__).parse_args().data / "sst2" / "train.jsonl")
     with tempfile.TemporaryDirectory() as folder:
         table.head(16).write_csv(f"{folder}/train.csv")
-        model, task = models.build("llama", f"{folder}/tiny"), str(common.task_file("sst2").resolve())
-        run(folder, "fit", "train.csv", "--out", "saved", "--model", model, "--task", task, "--no-heads")
+        model, embedder = (models.build(name, f"{folder}/{name}") for name in ("roberta", "bert"))
+        options = ("--out", "saved", "--model", model, "--embedder", embedder)
+        jobs = {
+            "fit, labelled": ((3_000, 30_000), ("fit", "rows.csv", *options)),
+            "fit, unlabelled": ((10_000, 100_000), ("fit", "train.csv", "--unlabeled", "rows.csv", *options)),
+            "predict": ((10_000, 100_000), ("predict", "saved", "rows.csv", "--out", "out.csv")),
+        }
         records = []
-        for rows in (10_000, 100_000):
-            drawn = table.sample(rows, with_replacement=True, seed=0).with_row_index()
-            drawn.with_columns(text=pl.format("{}/{} {}", "index", rows, "text")).write_csv(f"{folder}/rows.csv")
-            records.append({"rows": rows} | run(folder, "predict", "saved", "rows.csv", "--out", "out.csv"))
+        for what, (sizes, arguments) in jobs.items():
+            for rows in sizes:
+                drawn = table.sample(rows, with_replacement=True, seed=0).with_row_index()
+                distinct = drawn.select("label", text=pl.format("{}/{} {}", "index", rows, "text"))
+                distinct.write_csv(f"{folder}/rows.csv")
+                records.append({"what": what, "rows": rows} | run(folder, *arguments))
     common.publish("memory", records)
 
 

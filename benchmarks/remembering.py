@@ -30,9 +30,10 @@ def _remembered_states(backend, prompts, chat, advance):
 
 
 def _remembered_embed(backend, prompts, advance):
-    if new := [prompt for prompt in prompts if (backend.name, prompt) not in _known]:
-        _known.update(zip([(backend.name, prompt) for prompt in new], _embed(backend, new, advance), strict=True))
-    return np.array([_known[backend.name, prompt] for prompt in prompts])
+    model = (backend.name, backend.checkpoint.changes)
+    if new := [prompt for prompt in prompts if (model, prompt) not in _known]:
+        _known.update(zip([(model, prompt) for prompt in new], _embed(backend, new, advance), strict=True))
+    return np.array([_known[model, prompt] for prompt in prompts])
 
 
 def start():
