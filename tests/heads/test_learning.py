@@ -10,6 +10,7 @@ from calibrant.heads.agreement import weigh
 from calibrant.heads.choosing import choose
 from calibrant.heads.learning import learn
 from calibrant.heads.linear import PENALTY, Smoother, discriminant, unit
+from calibrant.heads.scales import may_be_a_scale
 from calibrant.heads.views import Reading, Views
 from calibrant.metrics import normalized_cross_entropy
 
@@ -24,7 +25,7 @@ def made(labels, signal, seed, size=60):
 def fitted(labelled, unlabelled, signal, seed=0):
     labels = np.array([*labelled, *[-1] * len(unlabelled)])
     reading = made(np.array([*labelled, *unlabelled]), signal, seed)
-    return learn(reading, np.ones(1), labels, np.arange(len(labels)), max(labelled) + 1, seed)
+    return learn(reading, np.ones(1), labels, np.arange(len(labels)), "abcdefgh"[: max(labelled) + 1], seed)
 
 
 def nce(learned, labels, signal):
@@ -87,6 +88,19 @@ def test_a_label_between_two_others_is_not_hidden():
     labels = np.arange(600) % 3
     features = (labels[:, None] + np.random.default_rng(0).normal(size=(600, 2)) * 0.2).astype(np.float32)
     assert (discriminant(features, labels, 3)(features).argmax(1) == labels).mean() > 0.99
+
+
+def test_a_scale_lends_rows_to_its_neighbours_and_costs_mere_codes_little():
+    random, labels = np.random.default_rng(0), np.arange(3040) % 5
+    line, scattered = np.outer(np.arange(5), random.normal(size=100)) / 6, random.normal(size=(5, 100)) / 3
+    gains = []
+    for centres in (line, scattered):
+        features = unit(centres[labels] + random.normal(size=(3040, 100)))
+        fits = [discriminant(features[:40], labels[:40], 5, is_scale) for is_scale in (False, True)]
+        gains.append(np.diff([np.mean(fit(features[40:]).argmax(1) == labels[40:]) for fit in fits])[0])
+    assert gains[0] > 0.01 and gains[1] > -0.01
+    assert may_be_a_scale(["1 star", "2 stars", "3 stars", "4 stars"]) and may_be_a_scale(["-2", "-1", "0", "1", "2"])
+    assert not any(map(may_be_a_scale, ["abcd", "012", ["200", "301", "404", "500"], ["1", "2", "3", "other"]]))
 
 
 def test_a_rare_label_is_not_punished_for_its_noise():

@@ -65,7 +65,7 @@ def fit_heads(
         reader = replace(reader, task=with_templates(task, reader.slots))
 
     copies = np.unique([row.fingerprint for row in rows], return_inverse=True)[1]
-    learned = learn(reading, np.array(list(shares.values())), labels, copies, len(task.labels), seed)
+    learned = learn(reading, np.array(list(shares.values())), labels, copies, list(task.labels), seed)
     scores = Scores(learned.held_out, np.ones(learned.held_out.shape[1:], bool), labels)
     probabilities = learned.calibrator.predict_proba(scores.logits)
     priors = probabilities[len(labelled) :] if len(rows) > 2 * len(labelled) else probabilities

@@ -3,6 +3,7 @@
 That includes the soft labels of the unlabelled rows, through which a row's own label would come back to it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from calibrant.calibration.folds import assign_folds
 from calibrant.calibration.shrinkage import label_offsets
 from calibrant.heads import agreement, priors
 from calibrant.heads.linear import Linear, Smoother, discriminant, location
+from calibrant.heads.scales import may_be_a_scale
 from calibrant.heads.strangeness import Usual
 from calibrant.heads.views import Reading, Views, features, guesses
 
@@ -46,9 +48,10 @@ class View:
 
 
 def learn(
-    reading: Reading, shares: np.ndarray, labels: np.ndarray, copies: np.ndarray, count: int, seed: int
+    reading: Reading, shares: np.ndarray, labels: np.ndarray, copies: np.ndarray, names: Sequence[str], seed: int
 ) -> Learned:
     """`labels` has -1 for an unlabelled row. Rows with the same number in `copies` stay in one fold."""
+    count, is_scale = len(names), may_be_a_scale(names)
     locations = [location(part) for part in reading.vectors]
     inputs, folds = features(reading, shares, locations), Folds(labels, copies, count, seed)
     slots, embeddings = bool(reading.states), len(reading.embedded)
@@ -56,7 +59,7 @@ def learn(
     if len(np.unique(labels[labels >= 0])) > 1:
         growth = np.clip(np.sum(labels >= 0), *HEAD_ROWS) / HEAD_ROWS[0]
         for index, weight in enumerate([STATES] * slots + [EMBEDDING / max(embeddings, 1)] * embeddings):
-            views.append(folds.head(index, inputs[index], growth * weight))
+            views.append(folds.head(index, inputs[index], growth * weight, is_scale))
     weights = [WORDS] * bool(reading.words) + [NAMES] * len(reading.names)
     weights += [TEMPLATES / len(reading.scores) ** 0.5 for _ in reading.scores]
     for index, (guess, weight) in enumerate(zip(guesses(reading, shares), weights, strict=True), len(inputs)):
@@ -101,8 +104,8 @@ class Folds:
         # The rows that views are scaled and weighed on.
         self.judged = self.labelled | (np.cumsum(~self.labelled) <= _ENOUGH_FOR_A_SPREAD - self.labelled.sum())
 
-    def head(self, index: int, inputs: np.ndarray, weight: float) -> View:
-        fits = [discriminant(inputs[known], self.labels[known], self.count) for known in self.known]
+    def head(self, index: int, inputs: np.ndarray, weight: float, is_scale: bool) -> View:
+        fits = [discriminant(inputs[known], self.labels[known], self.count, is_scale) for known in self.known]
         return self._scaled(View(index, weight, np.array([fit(inputs) for fit in fits]), fits[-1]))
 
     def centred(self, index: int, outputs: list[np.ndarray], linear: Linear, weight: float) -> View:

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from calibrant.heads.scales import smoothing
+
 PENALTY = 2.0  # for features of unit length
 _ROWS_FOR_NOISE = 64
 
@@ -26,7 +28,7 @@ def location(features: np.ndarray) -> np.ndarray:
     return np.stack([features.mean(0), np.sqrt(variances + np.median(variances) + 1e-12)])
 
 
-def discriminant(features: np.ndarray, labels: np.ndarray, count: int) -> Linear:
+def discriminant(features: np.ndarray, labels: np.ndarray, count: int, is_scale: bool = False) -> Linear:
     """Linear discriminant analysis with a shrunk covariance and equal priors. A label without rows scores 0.
 
     Unlike a ridge fit to one-hot labels, it does not hide a label that lies between others, such as 3 stars.
@@ -35,6 +37,10 @@ def discriminant(features: np.ndarray, labels: np.ndarray, count: int) -> Linear
     seen = sizes > 0
     members = (labels == np.arange(count)[:, None]).astype(features.dtype)
     means = members @ features / np.maximum(sizes, 1).astype(features.dtype)[:, None]
+    noisiness = 1 / np.maximum(sizes, 1)
+    if is_scale and seen.all():
+        mixing = smoothing(means)
+        means, noisiness = mixing @ means, mixing**2 @ noisiness
     residuals, middle = features - means[labels], means[seen].mean(0) if seen.any() else means[0]
     means = (means - middle) * seen[:, None]
     some = np.flatnonzero(sizes[labels] > 1)[:: len(labels) // _ROWS_FOR_NOISE + 1]
@@ -42,7 +48,7 @@ def discriminant(features: np.ndarray, labels: np.ndarray, count: int) -> Linear
     # The mean of few rows is far from the middle by noise alone, which would count against rare labels.
     leverages = (whitened.T * residuals[some]).sum(1) * sizes[labels[some]] / (sizes[labels[some]] - 1)
     noise = np.mean(leverages / (1 - leverages)) if len(some) else 0.0
-    bias = (noise / np.maximum(sizes, 1) - (weights.T * means).sum(1)) / 2 - middle @ weights
+    bias = (noise * noisiness - (weights.T * means).sum(1)) / 2 - middle @ weights
     level = (bias + middle @ weights)[seen].mean() if seen.any() else 0.0
     return Linear(weights, ((bias - level) * seen).astype(features.dtype))
 
