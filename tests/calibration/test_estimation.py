@@ -104,3 +104,10 @@ def test_small_balanced_samples_are_estimated_without_bias(draw):
         held.append(expected.accuracy_interval[0] <= actual <= expected.accuracy_interval[1])
     assert abs(np.mean(gaps)) < 0.03
     assert 0.82 <= np.mean(held) <= 0.97
+
+
+def test_rows_of_less_worth_give_wider_intervals(calibrator, draw):
+    logits, labels = draw(40)
+    usual, wider = (estimate(calibrator, logits, labels, row_worth=worth) for worth in (1, 0.25))
+    assert wider.accuracy == usual.accuracy
+    assert np.ptp(wider.accuracy_interval) > 1.6 * np.ptp(usual.accuracy_interval)

@@ -48,8 +48,12 @@ def estimate(
     valid: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     seed: int = 0,
+    row_worth: float = 1.0,
 ) -> Estimate | None:
-    """Cross-validate `calibrator`, or return None with fewer than six distinct labelled rows."""
+    """Cross-validate `calibrator`, or return None with fewer than six distinct labelled rows.
+
+    A `row_worth` below 1 widens the intervals, for scores whose errors depend on each other.
+    """
     scores, mask = check_scores(logits, valid)
     numbers = check_labels(labels, mask)
     labelled = numbers != UNLABELLED
@@ -57,7 +61,7 @@ def estimate(
     sizes = np.bincount(check_groups(groups, len(numbers))[labelled])
     if np.count_nonzero(sizes) < FEWEST_ROWS:
         return None
-    independent_rows = float(sizes.sum() ** 2 / (sizes @ sizes))  # copies of a row are no new evidence
+    independent_rows = row_worth * float(sizes.sum() ** 2 / (sizes @ sizes))  # copies of a row are no new evidence
 
     held_out = out_of_sample(calibrator, scores, numbers, mask, groups, seed)[labelled]
     accuracy = float(np.mean(held_out.argmax(axis=1) == truth))

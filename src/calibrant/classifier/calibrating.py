@@ -44,8 +44,8 @@ def calibrate(method: Method, scorer: Scorer, rows: list[Row], scores: Scores) -
 
 
 def judged(
-    calibrator: Calibrator, rows: list[Row], scores: Scores, seed: int
+    calibrator: Calibrator, rows: list[Row], scores: Scores, seed: int, row_worth: float = 1.0
 ) -> tuple[Estimate | None, np.ndarray | None]:
     arguments = (calibrator, scores.logits, scores.labels, scores.valid, [row.fingerprint for row in rows], seed)
-    expected = estimate(*arguments) if rows else None
+    expected = estimate(*arguments, row_worth) if rows else None
     return expected, out_of_sample(*arguments) if expected else None

@@ -23,6 +23,9 @@ from calibrant.prompts.template import parse
 MOST_TO_CHOOSE_ON = 256
 MOST_UNLABELLED = 2000
 MOST_UNLABELLED_ON_A_SERVER = 300  # each one is paid for
+# The folds' heads share most of their rows and all of their slots, so they err together. At a worth of 1, 90%
+# intervals held the accuracy in 85% of draws from seven data sets' training rows.
+ROW_WORTH = 0.75
 
 
 def fit_heads(
@@ -69,5 +72,5 @@ def fit_heads(
     scores = Scores(learned.held_out, np.ones(learned.held_out.shape[1:], bool), labels)
     probabilities = learned.calibrator.predict_proba(scores.logits)
     priors = probabilities[len(labelled) :] if len(rows) > 2 * len(labelled) else probabilities
-    expected = judged(learned.calibrator, labelled, scores.rows(slice(len(labelled))), seed)
+    expected = judged(learned.calibrator, labelled, scores.rows(slice(len(labelled))), seed, ROW_WORTH)
     return Headed(reader, learned.views), Calibrated(learned.calibrator, priors.mean(0).tolist(), labelled, *expected)

@@ -150,3 +150,4 @@ def suggest(
     elif not out:
         texts = read_rows(loaded.task_.with_columns(text, None), table[chosen["row"] - 1])
         echo(say.suggested(chosen.select("row", "prediction", "confidence").rows(), texts))
+    echo("These are hard rows, so a fit with them will understate its accuracy. Evaluate it on random ones.", err=True)
