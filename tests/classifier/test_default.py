@@ -91,6 +91,9 @@ def test_a_relation_is_learned_by_the_model_of_pairs_in_either_order_of_the_colu
     loaded = load(tmp_path, cache=False)
     assert (loaded.record_.model, loaded.record_.embedder) == (defaults.PAIR_MODEL, None)
     assert loaded.evaluate(test)["accuracy"] == 1
+    assert np.isfinite(loaded.predict_proba({"claim": ["", "word " * 600], "fact": ["</s> It is.", ""]})).all()
+    with pytest.raises(CalibrantError, match="knows no label by its name"):
+        PromptClassifier(defaults.PAIR_MODEL, {"text": ["claim", "fact"]}, labels=["a", "b"]).fit(train.drop("label"))
 
 
 def test_multiple_choice_scores_the_options_own_text(monkeypatch):

@@ -10,6 +10,7 @@ from calibrant.backends.scoring import Scorer
 from calibrant.classifier.calibrating import Calibrated, judged
 from calibrant.data.scores import Scores
 from calibrant.data.task import Task
+from calibrant.errors import CalibrantError
 from calibrant.heads.choosing import choose
 from calibrant.heads.learning import learn
 from calibrant.heads.reader import Headed, Reader
@@ -41,6 +42,11 @@ def fit_heads(
     is_local = isinstance(backend, ReadsStates)
     if isinstance(backend, ReadsStates) and not is_given:
         backend = model = backend.for_features()
+        if not model.has_words and len({row.label for row in rows} - {-1}) < 2:
+            raise CalibrantError(
+                f"the model {backend.name!r} is a classifier, and knows no label by its name. "
+                "Label rows of two labels or more, or choose a language model."
+            )
         task = task.replace(templates=for_slots(task, model.sees_ahead, model.has_words))
     elif not is_given:
         task = task.replace(templates=asking(field_names(task), task.labels.values()))

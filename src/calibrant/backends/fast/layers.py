@@ -4,37 +4,17 @@ Only the matrix products run in the working precision. Embeddings, norms, the re
 float32, which costs little and keeps bfloat16 close to float32.
 """
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import nn
-from torch.nn import functional
 from transformers.pytorch_utils import Conv1D
 
 from calibrant.backends.fast import integers
 from calibrant.backends.fast.attention import current, packed_attention
-from calibrant.backends.hardware import has_onednn
+from calibrant.backends.fast.projections import ACTIVATIONS, IntegerProjection, Projection
 
-
-class Activation(NamedTuple):
-    function: Callable[[torch.Tensor], torch.Tensor]
-    onednn_name: str
-    onednn_algorithm: str = ""
-
-
-_NONE = Activation(lambda values: values, "none")
-_SILU = Activation(functional.silu, "swish")
-_TANH_GELU = Activation(partial(functional.gelu, approximate="tanh"), "gelu", "tanh")
-_ACTIVATIONS = {
-    "GELUActivation": Activation(functional.gelu, "gelu", "none"),
-    "GELUTanh": _TANH_GELU,
-    "NewGELUActivation": _TANH_GELU,
-    "ReLU": Activation(functional.relu, "relu"),
-    "SiLU": _SILU,
-    "SiLUActivation": _SILU,
-}
 # Names of a projection and of the activation that its whole output goes through, in the served families.
 # Where that is a gate, the projection that it multiplies and the one that follows are named too.
 _FUSED = (
@@ -48,65 +28,6 @@ _FUSED = (
     ("wi_0", "act", "wi_1", "wo"),
 )
 _RMS_NORMS = {f"{family}RMSNorm" for family in ("Granite", "Llama", "Mistral", "Phi3", "Qwen2", "Qwen3", "SmolLM3")}
-
-
-class Projection(nn.Module):
-    """A linear layer and its activation. Where oneDNN serves, they are one kernel on weights laid out in advance."""
-
-    weight = None  # T5 asks for it, to cast its input, which this layer does itself
-
-    def __init__(self, layer: Any, dtype: torch.dtype, device: torch.device, is_head: bool) -> None:
-        super().__init__()
-        matrix = (layer.weight.T if isinstance(layer, Conv1D) else layer.weight).detach().to(device, dtype).contiguous()
-        self.onednn = has_onednn(device, dtype)
-        self.matrix = self._laid_out(matrix)
-        self.offset = None if layer.bias is None else layer.bias.detach().to(device, dtype)
-        self.dtype = dtype
-        self.is_head = is_head
-        self.activation = _NONE
-
-    def _laid_out(self, matrix: torch.Tensor) -> Any:
-        return torch.ops.mkldnn._reorder_linear_weight(matrix, 512) if self.onednn else matrix
-
-    def forward(self, states: torch.Tensor, gate: torch.Tensor | None = None) -> torch.Tensor:
-        only = None if self.is_head else current.get().only
-        if only is None:
-            return self._project(states, gate)
-        few = self._project(states.index_select(-2, only), None if gate is None else gate.index_select(-2, only))
-        return few.new_zeros(*states.shape[:-1], few.shape[-1]).index_copy_(-2, only, few)
-
-    def _project(self, states: torch.Tensor, gate: torch.Tensor | None) -> torch.Tensor:
-        states = states.to(self.dtype)
-        function, name, algorithm = self.activation
-        if not self.onednn:
-            projected = function(functional.linear(states, self.matrix, self.offset))
-            return projected if gate is None else projected.mul_(gate)
-        if gate is None:
-            return torch.ops.mkldnn._linear_pointwise(states, self.matrix, self.offset, name, [], algorithm)
-        return torch.ops.mkldnn._linear_pointwise.binary(states, gate, self.matrix, self.offset, "mul")
-
-
-class IntegerProjection(Projection):
-    """Its first input must be the same in every run. That one's mean is kept out of the rounding from then on."""
-
-    def __init__(self, layer: Any, dtype: torch.dtype, device: torch.device, is_head: bool) -> None:
-        super().__init__(layer, dtype, device, is_head)
-        self.exact = [layer]  # in a list, where converting the model does not find it
-        self.centre: torch.Tensor | None = None
-
-    def _laid_out(self, matrix: torch.Tensor) -> Any:
-        return integers.IntegerMatrix(matrix)
-
-    def _project(self, states: torch.Tensor, gate: torch.Tensor | None) -> torch.Tensor:
-        if self.exact and (layer := self.exact.pop()).in_features <= layer.out_features:  # the others read no norm
-            self.centre = states.flatten(0, -2).mean(0)
-            self.offset = layer.float()(self.centre.float()).to(self.dtype)
-        layout = current.get()
-        if layout.rounded[0] is not states:  # queries, keys and values have one input
-            centred = states if self.centre is None else states - self.centre
-            layout.rounded = states, integers.rounded(centred.to(self.dtype))
-        projected = self.activation.function(self.matrix.times(layout.rounded[1], self.offset))
-        return projected if gate is None else projected.mul_(gate)
 
 
 def accelerate(model: Any, dtype: torch.dtype, device: torch.device, int8: bool) -> None:
@@ -128,8 +49,8 @@ def _fuse(module: Any, dtype: torch.dtype) -> None:
     """Spare a module its passes over memory between the matrix products."""
     for layer_name, activation_name, *gated in _FUSED:
         layer, activation = getattr(module, layer_name, None), getattr(module, activation_name, None)
-        if isinstance(layer, Projection) and type(activation).__name__ in _ACTIVATIONS:
-            layer.activation = _ACTIVATIONS[type(activation).__name__]
+        if isinstance(layer, Projection) and type(activation).__name__ in ACTIVATIONS:
+            layer.activation = ACTIVATIONS[type(activation).__name__]
             setattr(module, activation_name, nn.Identity())
             if gated:
                 module.forward = partial(_gated, layer, *(getattr(module, name) for name in gated))
