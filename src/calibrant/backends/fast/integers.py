@@ -1,8 +1,8 @@
 """Matrix products in 8-bit integers, which a CPU with VNNI does twice as fast as in bfloat16.
 
 A few of a model's features are far larger than the rest, and would leave the others no bits. So inputs and weights are
-first turned by one Hadamard matrix, which spreads each feature over a block and leaves their product as it is
-(Ashkboos et al. 2024). Each position has a scale of its own, so no row depends on its neighbours.
+first turned by one Hadamard matrix, which spreads each feature over a block and leaves their product as it is.
+Each position has a scale of its own, so no row depends on its neighbours.
 """
 
 from functools import cache
