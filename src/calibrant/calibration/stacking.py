@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaincinv
 
 from calibrant.calibration.bayesian import BayesianCalibrator
 from calibrant.calibration.inputs import UNLABELLED, Floats, Ints, Mask
@@ -27,6 +26,8 @@ class StackingCalibrator(BayesianCalibrator):
     method = "stacking"
 
     def _solve(self, scores: Floats, labels: Ints, valid: Mask) -> tuple[Floats, Floats]:
+        from scipy.special import gammaincinv  # slow to import, and of no use to a saved calibrator
+
         views, _, columns = scores.shape
         labelled, scores = labels != UNLABELLED, centre_rows(scores, valid)
         targets = (labels[labelled, None] == np.arange(columns)).astype(float)
