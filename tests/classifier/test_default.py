@@ -12,6 +12,7 @@ from calibrant.classifier.models import default_models, relates_texts
 from calibrant.data.reading import read_table
 from calibrant.data.task import Task
 from calibrant.prompts.examples import read_examples
+from calibrant.prompts.pool import ORDERS
 from calibrant.prompts.rows import Row
 
 MIXED = [f"{first} {second}" for first in TEXTS[:3] for second in NEW_TEXTS]
@@ -94,6 +95,16 @@ def test_a_relation_is_learned_by_the_model_of_pairs_in_either_order_of_the_colu
     assert np.isfinite(loaded.predict_proba({"claim": ["", "word " * 600], "fact": ["</s> It is.", ""]})).all()
     with pytest.raises(CalibrantError, match="knows no label by its name"):
         PromptClassifier(defaults.PAIR_MODEL, {"text": ["claim", "fact"]}, labels=["a", "b"]).fit(train.drop("label"))
+
+
+def test_unnamed_columns_keep_the_order_of_the_fit_when_the_model_reads_them_turned_round():
+    people = ("baker", "nurse", "mayor", "pilot")
+    rows = [(f"The {one} has a car.", f"The {one} bought a car.", "same") for one in people]
+    rows += [(f"The {one} has no dog.", f"The {one} bought a dog.", "different") for one in people]
+    table = pl.DataFrame(rows, ["claim", "fact", "label"], orient="row")
+    fitted = PromptClassifier(task={"text": ["claim", "fact"]}).fit(table)
+    assert fitted.task_.templates[0] == ORDERS[1]
+    np.testing.assert_allclose(fitted.predict_proba([row[:2] for row in rows]), fitted.predict_proba(table))
 
 
 def test_multiple_choice_scores_the_options_own_text(monkeypatch):

@@ -19,11 +19,11 @@ _TRAIL_GAP = 7  # the closing token is placed as if a branch of the usual length
 def slot_queries(
     encoder: Encoder, prompts: Sequence[Prompt], chat: bool, may_branch: bool, is_worded: bool
 ) -> list[Query]:
-    """One query with one read for each prompt. On a model without words, a slot before the texts is its first token."""
+    """One query with one read for each prompt. On a model without words, a slot among bare texts is its first token."""
     queries: dict[int, Query] = {}
     trees: dict[Prompt, dict[int, np.ndarray]] = {}
     for index, prompt in enumerate(prompts):
-        if not prompt.before and not is_worded:
+        if not is_worded and all(piece.origin is Origin.FIELD for piece in prompt.before + prompt.after):
             queries[index] = encoder.pair(prompt)
         elif may_branch and encoder.limit > 4 * ROOM and (branch := _branch(encoder, prompt)) is not None:
             trees.setdefault(Prompt(prompt.before[:-1], (), ("",)), {})[index] = branch

@@ -84,8 +84,7 @@ class Encoder:
         return self._cut_to_fit(prompt, self._pair, self.limit)[0]
 
     def _pair(self, prompt: Prompt) -> list[Query]:
-        fields = (self.tokens.escape(text) for text, origin in prompt.after if origin is Origin.FIELD)
-        first, second = map(self.tokens.ids, fields)
+        first, second = (self.tokens.ids(self.tokens.escape(text)) for text, _ in prompt.after + prompt.before)
         tokens = np.concatenate([self.tokens.lead, first, self.tokens.between, second, self.tokens.trail])
         return [Query(tokens, np.array([0]), tokens[:1])]
 

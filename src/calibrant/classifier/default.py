@@ -19,7 +19,7 @@ from calibrant.prompts.candidates import for_slots
 from calibrant.prompts.pool import asking
 from calibrant.prompts.rows import Row, field_names, with_templates
 from calibrant.prompts.sampling import interleaved, sample
-from calibrant.prompts.template import parse
+from calibrant.prompts.template import split
 
 MOST_TO_CHOOSE_ON = 256
 MOST_UNLABELLED = 2000
@@ -65,7 +65,8 @@ def fit_heads(
         if is_local:
             shares = choose(reading.states, reading.words, labels[:first])
             reader, reading = replace(reader, slots=[reader.slots[i] for i in shares]), reading.at(list(shares))
-            if not is_given and not parse(reader.slots[0]).before:  # a model of pairs, which embeddings only blur
+            is_bare = all(part.is_field for part in split(reader.slots[0]))
+            if is_bare and not is_given:  # a model of pairs, which embeddings only blur
                 reader = replace(reader, embedder=None, name_vectors=None)
                 reading = reading._replace(embedded=[], names=[])
         if rows[first:]:

@@ -63,7 +63,9 @@ ENDINGS = (
     ' In one word: "{answer}".',
 )
 RELATIONS = ("{text_1}? {answer}, {text_2}", "{text_1}\nQuestion: {text_2} True or false? Answer: {answer}.")
-ORDERS = ("{answer}{text_1}\n{text_2}", "{answer}{text_2}\n{text_1}")  # for a model that was trained on pairs
+# For a model that was trained on pairs. It reads from the slot on, and then what came before. So the second turns the
+# texts round without changing the order of the fields, by which unnamed columns are matched.
+ORDERS = ("{answer}{text_1}{text_2}", "{text_1}{answer}{text_2}")
 
 
 def asking(fields: Sequence[str], words: Iterable[Sequence[str]]) -> list[str]:
