@@ -30,7 +30,7 @@ def judged(labelled, test):
 
 def measure(rows):
     for seed in range(INTERVALS):
-        labelled, others = drawn(rows.unlabelled, 8, seed)
+        labelled, others = drawn(rows.unlabelled, draws.PER_CLASS, seed)
         fitted, first = judged(labelled, rows.test)
         yield {"labels": "8 per class"} | first
         if seed < SUGGESTIONS:
@@ -48,9 +48,9 @@ def measure(rows):
 def main():
     data, records = common.parser(__doc__).parse_args().data, []
     remembering.start()
-    for name in (name for name, count in draws.DRAWS.items() if count > 1):
+    for name in draws.REPEATED:
         rows = draws.draw(data, name, 0)
-        remembering.read(pl.concat([rows.unlabelled, rows.test]))
+        remembering.read(rows)
         records += [{"data": name} | record for record in measure(rows)]
     table = pl.DataFrame(records, infer_schema_length=None)
     margin = 1.645 * pl.col("gain").std() / np.sqrt(pl.len())

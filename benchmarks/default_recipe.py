@@ -8,7 +8,6 @@ from pathlib import Path
 import common
 import draws
 import numpy as np
-import polars as pl
 import remembering
 from scipy.special import log_softmax
 
@@ -65,17 +64,16 @@ def main():
         results = {}
         for number in range(draws.DRAWS[name]):
             rows = draws.draw(given.data, name, number)
-            if number == 0 and draws.DRAWS[name] > 1:
-                remembering.read(pl.concat([rows.unlabelled, rows.test]))
+            if number == 0 and name in draws.REPEATED:
+                remembering.read(rows)
+            truth = draws.numbers(rows.labelled, rows.test)
             found = {"calibrant": ours(rows, False, given.work / f"{name}-{number}.npy")}
             if name in given.unlabelled:
                 found["calibrant with unlabelled"] = ours(rows, True, given.work / f"{name}-{number}-unlabelled.npy")
             if draws.stored(name, number).exists():
                 found |= theirs(rows, draws.stored(name, number))
             for method, log_probabilities in found.items():
-                results.setdefault(method, {})[number] = draws.outcomes(
-                    log_probabilities, draws.numbers(rows.labelled, rows.test)
-                )
+                results.setdefault(method, {})[number] = draws.outcomes(log_probabilities, truth)
         for method, own in results.items():
             figures = list(np.mean(list(own.values()), axis=0))
             if "setfit" in results and method.startswith("calibrant"):

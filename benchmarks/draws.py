@@ -19,8 +19,9 @@ DRAWS = {
     "nsmc": 1,
     "rte": 1,
 }
+REPEATED = [name for name, count in DRAWS.items() if count > 1]
 NOT_ENGLISH = ("tweet_sentiment_es", "nsmc")
-TEST, UNLABELLED, FURTHER = 500, 1000, 100
+PER_CLASS, TEST, UNLABELLED, FURTHER = 8, 500, 1000, 100
 
 
 class Draw(NamedTuple):
@@ -30,7 +31,7 @@ class Draw(NamedTuple):
     test: pl.DataFrame
 
 
-def draw(data, name, number, per_class=8):
+def draw(data, name, number):
     texts = ["premise", "hypothesis"] if name == "rte" else ["text"]
 
     def split(stem):
@@ -44,7 +45,7 @@ def draw(data, name, number, per_class=8):
     train = train.unique(texts, maintain_order=True).join(test, on=texts, how="anti", maintain_order="left")
     train = train.sample(fraction=1, shuffle=True, seed=1)
     pool = train.slice(UNLABELLED + FURTHER).sample(fraction=1, shuffle=True, seed=number)
-    labelled = pool.group_by("label", maintain_order=True).head(per_class).select(train.columns)
+    labelled = pool.group_by("label", maintain_order=True).head(PER_CLASS).select(train.columns)
     return Draw(labelled, train.head(UNLABELLED), train.slice(UNLABELLED, FURTHER), test)
 
 

@@ -6,6 +6,7 @@ A slot's state depends neither on the other slots nor on the other rows, so the 
 from functools import cache
 
 import numpy as np
+import polars as pl
 
 from calibrant.backends import Runtime
 from calibrant.backends.local import LocalBackend
@@ -42,10 +43,10 @@ def start():
     estimator.open_backend, estimator.open_embedder = cache(estimator.open_backend), cache(estimator.open_embedder)
 
 
-def read(table):
-    """Forget the earlier rows, and read these. They have one text each."""
+def read(draw):
+    """Forget the earlier rows, and read a draw's unlabelled and test rows. They have one text each."""
     _known.clear()
-    examples = read_examples(Task(), table, sees_ahead=True)
+    examples = read_examples(Task(), pl.concat([draw.unlabelled, draw.test]), sees_ahead=True)
     backend = estimator.open_backend(default_models(examples.rows)[0], Runtime(), max_length=None).for_features()
     task = examples.task.replace(templates=for_slots(examples.task, sees_ahead=True, has_words=True))
     Reader(backend, None, task, task.templates, scores_templates=False).read(examples.rows, lambda _: None)

@@ -21,7 +21,7 @@ from scipy.special import softmax
 from calibrant.backends import Runtime, open_backend
 from calibrant.backends.engine import merge
 from calibrant.backends.fast.batching import arrange, common_prefix
-from calibrant.backends.fast.layers import Projection
+from calibrant.backends.fast.projections import Projection
 from calibrant.backends.fast.workers import deal, most_workers
 from calibrant.backends.scoring import Scorer
 from calibrant.prompts.filling import Filler

@@ -2,7 +2,6 @@
 
 import common
 import draws
-import polars as pl
 import remembering
 
 from calibrant import PromptClassifier
@@ -10,7 +9,7 @@ from calibrant import PromptClassifier
 
 def measure(data, name):
     rows, record = draws.draw(data, name, 0), {"data": name}
-    remembering.read(pl.concat([rows.unlabelled, rows.test]))
+    remembering.read(rows)
     for who in ("teacher", "student"):
         fitted = PromptClassifier(distill=who == "student").fit(rows.labelled, unlabeled=rows.unlabelled)
         outcomes = draws.outcomes(fitted.predict_log_proba(rows.test), draws.numbers(rows.labelled, rows.test))
@@ -22,4 +21,4 @@ def measure(data, name):
 if __name__ == "__main__":
     folder = common.parser(__doc__).parse_args().data
     remembering.start()
-    common.publish("student", [measure(folder, name) for name, count in draws.DRAWS.items() if count > 1])
+    common.publish("student", [measure(folder, name) for name in draws.REPEATED])
